@@ -1,0 +1,6 @@
+"""Data sets, classical baselines and published experiments."""
+
+from hamembed.suites._fashion_mnist import FashionMnistResult, run_fashion_mnist
+from hamembed.suites._images import load_fashion_mnist
+
+__all__ = ["FashionMnistResult", "load_fashion_mnist", "run_fashion_mnist"]
