@@ -1,0 +1,171 @@
+"""``hamembed bench``: run a published experiment beside a classical baseline."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from tqdm import tqdm
+
+from hamembed.cli._arguments import integer_between
+from hamembed.cli._table import format_table
+
+if TYPE_CHECKING:
+    from hamembed.cli._arguments import Commands
+    from hamembed.suites import FashionMnistResult
+    from hamembed.suites._scores import Scores
+
+_MAX_SEEDS = 100_000
+_MAX_FIRST_SEED = 2**32 - _MAX_SEEDS  # scikit-learn's seeds have 32 bits
+_PUBLISHED_ROWS = {
+    "iterative": "Published: iterative solver, 100 seeds",
+    "hardware": "Published: IBM hardware, 5 selected runs",
+    "classical": "Published: best classical model (SVC)",
+}
+
+
+def register(commands: Commands) -> None:
+    """Add ``bench`` and its suites."""
+    bench = commands.add_parser("bench", help="run a published experiment")
+    suites = bench.add_subparsers(title="suites", metavar="SUITE", required=True)
+    parser = suites.add_parser(
+        "fashion-mnist",
+        help="tell dresses from shirts",
+        description="Train the classifier and a grid-searched SVC on the same splits of two "
+        "Fashion-MNIST classes, by the embedding paper's protocol.",
+    )
+    parser.set_defaults(run=_run_fashion_mnist)
+    parser.add_argument(
+        "--qubits",
+        type=int,
+        default=50,
+        metavar="N",
+        help="qubits and principal components (default: 50; more need --data-dir)",
+    )
+    parser.add_argument(
+        "--seeds",
+        type=integer_between(1, _MAX_SEEDS),
+        default=3,
+        metavar="N",
+        help="how many splits to average over (default: 3)",
+    )
+    parser.add_argument(
+        "--first-seed",
+        type=integer_between(0, _MAX_FIRST_SEED),
+        default=0,
+        metavar="SEED",
+        help="seeds count up from here (default: 0)",
+    )
+    parser.add_argument(
+        "--recipe",
+        choices=("default", "paper"),
+        default="default",
+        help="train with this package's defaults, or as published",
+    )
+    parser.add_argument(
+        "--solver",
+        choices=("auto", "mean-field", "iterative", "exact"),
+        help="ground-state solver (default: the recipe's own)",
+    )
+    parser.add_argument(
+        "--jobs", type=int, default=-1, metavar="N", help="threads (default: -1, every core)"
+    )
+    parser.add_argument(
+        "--data-dir",
+        metavar="DIR",
+        help="folder of the four IDX files, gzipped or plain (default: the embedded data)",
+    )
+    parser.add_argument(
+        "--classes",
+        type=int,
+        nargs=2,
+        default=[3, 6],
+        metavar=("A", "B"),
+        help="two labels (default: 3 6, dress and shirt; others need --data-dir)",
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object, not a table")
+
+
+def _run_fashion_mnist(args: argparse.Namespace) -> None:
+    from hamembed.suites import run_fashion_mnist
+
+    seeds = range(args.first_seed, args.first_seed + args.seeds)
+    with tqdm(desc="Training", unit="epoch", leave=False, disable=None) as bar:
+
+        def advance(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        result = run_fashion_mnist(
+            n_qubits=args.qubits,
+            seeds=seeds,
+            recipe=args.recipe,
+            solver=args.solver,
+            classes=args.classes,
+            data_dir=args.data_dir,
+            n_jobs=args.jobs,
+            callback=advance,
+        )
+    print((_as_json if args.json else _as_text)(args, seeds, result))
+
+
+def _as_json(args: argparse.Namespace, seeds: range, result: FashionMnistResult) -> str:
+    def summary(scores: Scores) -> dict[str, Any]:
+        return {
+            "accuracy": scores.accuracy,
+            "standard_error": scores.standard_error,
+            "fit_seconds": scores.fit_seconds,
+            **asdict(scores),
+        }
+
+    report = {
+        "suite": "fashion-mnist",
+        "classes": args.classes,
+        "n_qubits": args.qubits,
+        "recipe": args.recipe,
+        "solver": args.solver,
+        "seeds": list(seeds),
+        "n_train": result.n_train,
+        "n_test": result.n_test,
+        **summary(result.model),
+        "svc": summary(result.svc),
+        "published": result.published,
+        "product_state": result.product_state,
+        "pca_includes_test_images": True,
+    }
+    return json.dumps(report, allow_nan=False)
+
+
+def _as_text(args: argparse.Namespace, seeds: range, result: FashionMnistResult) -> str:
+    def row(name: str, scores: Scores) -> tuple[str, str, str]:
+        error = "" if scores.standard_error is None else f" ± {scores.standard_error:.3f}"
+        return name, f"{scores.accuracy:.3f}{error}", f"{scores.fit_seconds:.1f} s"
+
+    if args.data_dir is None:
+        task = "Fashion-MNIST, dress vs shirt"
+    else:
+        task = f"Class {args.classes[0]} vs class {args.classes[1]} from {args.data_dir}"
+    which = f"seeds {seeds[0]} to {seeds[-1]}" if len(seeds) > 1 else f"seed {seeds[0]}"
+    solver = "" if args.solver is None else f", {args.solver} solver"
+    rows = [
+        ("Model", "Test accuracy", "Time per fit"),
+        row(f"hamembed, {args.recipe} recipe{solver}", result.model),
+        row("SVC with grid search, same splits", result.svc),
+        *((_PUBLISHED_ROWS[key], f"{value:g}", "") for key, value in result.published.items()),
+    ]
+    lines = [
+        f"{task}: {args.qubits} qubits, {which}",
+        f"Each seed draws {result.n_train} training and {result.n_test} test images.",
+        "",
+        format_table(rows),
+        "",
+    ]
+    if len(seeds) > 1:
+        lines.append("Accuracy is the mean over seeds ± its standard error.")
+    lines.append("The SVC's time covers its whole search, on one thread.")
+    lines.append("PCA is fitted on all images, test images included, as in the paper.")
+    if result.product_state:
+        lines.append("The trained state is a product state, so nothing quantum was needed.")
+    return "\n".join(lines)

@@ -1,0 +1,48 @@
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from hamembed.cli import main
+from hamembed.suites import _fashion_mnist
+
+SMALL_BENCH = ["bench", "fashion-mnist", "--qubits", "2", "--seeds", "1"]
+
+
+@pytest.mark.parametrize("command", [[], ["bench", "fashion-mnist"]])
+def test_help_loads_no_heavy_library(command):
+    arguments = [sys.executable, "-X", "importtime", "-m", "hamembed", *command, "--help"]
+    run = subprocess.run(arguments, capture_output=True, text=True, check=True)
+    imported = {line.split("|")[-1].strip().split(".")[0] for line in run.stderr.splitlines()}
+    assert run.stdout.startswith("usage: hamembed")
+    assert "hamembed" in imported
+    assert not imported & {"sklearn", "qiskit"}
+
+
+@pytest.mark.parametrize("argv", [[], ["bench"], ["frobnicate"]])
+def test_missing_or_unknown_command_points_to_help(capsys, argv):
+    assert main(argv) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "--help" in line
+
+
+def test_ctrl_c_exits_130(monkeypatch, capsys):
+    monkeypatch.setattr(_fashion_mnist, "split_rows", lambda *_: signal.raise_signal(signal.SIGINT))
+    # A shell's background jobs start with SIGINT ignored.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert main(SMALL_BENCH) == 130
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert capsys.readouterr() == ("", "hamembed: interrupted\n")
+
+
+def test_closed_pipe_is_silent():
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "wb") as pipe:
+        arguments = [sys.executable, "-m", "hamembed", *SMALL_BENCH]
+        run = subprocess.run(arguments, stdout=pipe, stderr=subprocess.PIPE, check=False)
+    assert (run.returncode, run.stderr) == (141, b"")
