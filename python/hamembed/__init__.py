@@ -1,0 +1,37 @@
+"""Quantum classifiers by Hamiltonian embedding."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from hamembed import solvers
+from hamembed._core import __version__
+from hamembed.circuits import Circuit
+from hamembed.paulis import PauliSum
+from hamembed.propagation import Propagator
+from hamembed.states import State
+
+if TYPE_CHECKING:
+    from hamembed.learning import HamiltonianEmbeddingClassifier
+
+# These need scikit-learn, which takes a second to import.
+_LAZY = {"HamiltonianEmbeddingClassifier": "hamembed.learning"}
+
+__all__ = [
+    "Circuit",
+    "HamiltonianEmbeddingClassifier",
+    "PauliSum",
+    "Propagator",
+    "State",
+    "__version__",
+    "solvers",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'hamembed' has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

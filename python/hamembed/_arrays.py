@@ -1,0 +1,35 @@
+"""Array types, and bits packed as the Rust core wants them."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Complexes = NDArray[np.complex128]
+Integers = NDArray[np.intp]
+Bools = NDArray[np.bool_]
+Words = NDArray[np.uint64]
+
+
+def n_words(n_bits: int) -> int:
+    return -(-n_bits // 64)
+
+
+def pack(bits: Bools) -> Words:
+    """Pack each row, so that column ``q`` becomes bit ``q % 64`` of word ``q // 64``."""
+    packed = np.zeros((len(bits), 8 * n_words(bits.shape[1])), np.uint8)
+    packed[:, : -(-bits.shape[1] // 8)] = np.packbits(bits, axis=1, bitorder="little")
+    return packed.view("<u8").astype(np.uint64, copy=False)
+
+
+def unpack(words: Words, n_bits: int) -> Bools:
+    octets = np.ascontiguousarray(words, "<u8").view(np.uint8)
+    return np.unpackbits(octets, axis=1, count=n_bits, bitorder="little").view(np.bool_)
+
+
+def distinct_rows(words: Words) -> tuple[Words, Integers]:
+    """Return the distinct rows, sorted, and where each given row stands among them."""
+    if words.shape[1] == 1:  # many times faster than sorting rows
+        values, positions = np.unique(words[:, 0], return_inverse=True)
+        return values[:, None], positions
+    rows, positions = np.unique(words, axis=0, return_inverse=True)
+    return np.ascontiguousarray(rows), positions.ravel()

@@ -1,0 +1,92 @@
+"""Checks on arguments. Each returns the value in the form that the code behind it expects."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hamembed._arrays import Bools, Complexes, Floats
+from hamembed._core import MAX_QUBITS
+
+T = TypeVar("T")
+
+
+def check_integer(name: str, value: object, *, least: int = 1, most: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be an integer, got {value!r}.")
+    if not least <= int(value) <= most:
+        span = f"at least {least}" if most == math.inf else f"from {least} to {most}"
+        raise ValueError(f"{name} must be {span}, got {value}.")
+    return int(value)
+
+
+def check_qubit_count(value: object) -> int:
+    return check_integer("n_qubits", value, most=MAX_QUBITS)
+
+
+def check_number(
+    name: str, value: object, *, least: float = 0.0, most: float = math.inf, strict: bool = False
+) -> float:
+    """Accept a finite number between the limits, and with `strict`, equal to neither."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a real number, got {value!r}.")
+    number = float(value)
+    inside = least < number < most if strict else least <= number <= most
+    if not (inside and math.isfinite(number)):
+        span = f"({least:g}, {most:g})" if strict else f"[{least:g}, {most:g}]"
+        raise ValueError(f"{name} must be a finite number in {span}, got {number!r}.")
+    return number
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}.")
+    return value
+
+
+def check_type(name: str, value: object, kind: type[T]) -> T:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be a {kind.__name__}, got {type(value).__name__}.")
+    return value
+
+
+def check_shape(name: str, shape: tuple[int, ...], expected: tuple[int | str, ...]) -> None:
+    """Compare shapes; a word in `expected` stands for any length."""
+    pairs = zip(shape, expected, strict=False)
+    if len(shape) != len(expected) or any(isinstance(b, int) and a != b for a, b in pairs):
+        wanted = str(expected).replace("'", "")
+        raise ValueError(f"{name} must have shape {wanted}, got {shape}.")
+
+
+def check_complexes(name: str, values: ArrayLike, shape: tuple[int | str, ...]) -> Complexes:
+    array = np.asarray(values, np.complex128)
+    check_shape(name, array.shape, shape)
+    _check_finite(name, array)
+    return np.require(array, requirements="CA")
+
+
+def check_floats(name: str, values: ArrayLike, shape: tuple[int | str, ...]) -> Floats:
+    if np.iscomplexobj(values):
+        raise ValueError(f"{name} must be real, got complex numbers.")
+    array = np.asarray(values, np.float64)
+    check_shape(name, array.shape, shape)
+    _check_finite(name, array)
+    return np.require(array, requirements="CA")
+
+
+def check_bitstrings(values: ArrayLike, n_qubits: int | str = "n_qubits") -> Bools:
+    array = np.asarray(values)
+    check_shape("bitstrings", array.shape, ("count", n_qubits))
+    if array.size == 0:
+        raise ValueError("bitstrings is empty; give at least one bitstring.")
+    if array.dtype != np.bool_ and not np.isin(array, (0, 1)).all():
+        raise ValueError("bitstrings must hold only booleans, or the numbers 0 and 1.")
+    return array.astype(np.bool_, copy=False)
+
+
+def _check_finite(name: str, array: Floats | Complexes) -> None:
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} must be finite, got NaN or infinity.")

@@ -1,0 +1,68 @@
+from typing import Self, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hamembed._arrays import Complexes, Floats, Words
+
+__version__: str
+MAX_QUBITS: int
+
+@final
+class Strings:
+    def __new__(cls, n_qubits: int, words: Words) -> Self: ...
+    def __len__(self) -> int: ...
+    @property
+    def n_qubits(self) -> int: ...
+    def words(self) -> Words: ...
+    def merge(self, coeffs: Floats) -> tuple[Strings, Floats, float]: ...
+    def closure(self) -> Strings: ...
+    def rotate_coeffs(self, coeffs: Floats, frames: Floats) -> Floats: ...
+    def restore_moments(self, moments: Floats, frames: Floats) -> Floats: ...
+
+@final
+class Plan:
+    def __new__(
+        cls,
+        generators: Strings,
+        quarter_turns: NDArray[np.int8],
+        readout: Strings,
+        coeffs: Floats,
+        instruction_set: str,
+    ) -> Self: ...
+    @property
+    def strings(self) -> Strings: ...
+    def weighted_sum(self, angles: Floats, weights: Floats, n_threads: int) -> Floats: ...
+    def expectation(
+        self, angles: Floats, moments: Floats, slopes: Floats | None, n_threads: int
+    ) -> Floats: ...
+
+def instruction_sets() -> list[str]: ...
+def lowest_eigenpair(
+    strings: Strings,
+    coeffs: Floats,
+    bitstrings: Words | None,
+    start: Complexes | None,
+    tolerance: float,
+    n_threads: int,
+) -> tuple[float, Complexes, float, bool]: ...
+def vector_moments(
+    strings: Strings, bitstrings: Words | None, amplitudes: Complexes, n_threads: int
+) -> Floats: ...
+def apply_and_truncate(
+    strings: Strings,
+    coeffs: Floats,
+    constant: float,
+    vector: tuple[Words, Complexes],
+    keep: int,
+    n_threads: int,
+) -> tuple[Words, Complexes]: ...
+def product_moments(strings: Strings, bloch: Floats) -> Floats: ...
+def mean_field(
+    strings: Strings,
+    coeffs: Floats,
+    starts: Floats,
+    tolerance: float,
+    max_sweeps: int,
+    n_threads: int,
+) -> tuple[float, Floats]: ...

@@ -1,0 +1,11 @@
+"""Ways to find a low-energy state of a Hamiltonian.
+
+A solver is any object with ``solve(h, initial=None)`` that returns a `Solution`.
+"""
+
+from hamembed.solvers._diagonalize import Exact, diagonalize
+from hamembed.solvers._iterative import Iterative
+from hamembed.solvers._mean_field import MeanField
+from hamembed.solvers._solver import Solution, Solver
+
+__all__ = ["Exact", "Iterative", "MeanField", "Solution", "Solver", "diagonalize"]

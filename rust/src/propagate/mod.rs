@@ -1,0 +1,21 @@
+//! Pauli propagation: `U†AU` for circuits of Pauli rotations.
+//!
+//! Which strings appear, and which of them each gate mixes, does not depend on the angles. A
+//! [`Plan`] works that out once and replays it on batches, with one row in each SIMD lane.
+//!
+//! `schedule` fuses and orders the gates, `cone` compiles a part of the readout against them,
+//! `matrices` turns angles into each step's matrix, and `replay` runs a cone forwards or backwards.
+
+mod batch;
+mod cone;
+mod lanes;
+mod matrices;
+mod plan;
+mod replay;
+mod schedule;
+#[cfg(test)]
+mod tests;
+
+pub use batch::Angles;
+pub use lanes::instruction_sets;
+pub use plan::Plan;

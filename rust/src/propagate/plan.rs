@@ -1,0 +1,88 @@
+//! A circuit and a readout, compiled.
+
+use super::cone::{Cone, check_size};
+use super::schedule::Schedule;
+use crate::bits::RowSet;
+use crate::error::{Result, expect_count};
+use crate::pauli::Strings;
+use crate::workers::Workers;
+
+/// Everything about `U†AU` that does not depend on the angles.
+pub struct Plan {
+    pub(super) schedule: Schedule,
+    pub(super) cones: Vec<Cone>,
+    /// For each output of each cone in turn, the term of the plan that it adds to.
+    pub(super) output_terms: Vec<u32>,
+    pub(super) n_terms: usize,
+}
+
+impl Plan {
+    /// Compiles the gates `generators`, in time order, against a readout of distinct strings.
+    ///
+    /// Gate `g` turns by `quarter_turns[g]` times π/2, or, if that is `None`, by the next column of
+    /// angles. Returns the plan and the strings that `U†AU` can hold.
+    ///
+    /// # Errors
+    /// [`crate::error::Error::TooLarge`] as soon as the terms outgrow a limit.
+    pub fn compile(
+        generators: Strings,
+        quarter_turns: &[Option<u8>],
+        readout: &Strings,
+        coeffs: &[f64],
+        workers: &Workers,
+    ) -> Result<(Self, Strings)> {
+        expect_count("qubits in the readout", generators.n_qubits(), readout.n_qubits())?;
+        expect_count("coefficients", readout.len(), coeffs.len())?;
+        let schedule = Schedule::new(generators, quarter_turns)?;
+        let mut terms = RowSet::new(readout.width());
+        let mut compile = |members: std::ops::Range<usize>| -> Result<(Cone, Vec<u32>)> {
+            let members = members.map(|index| (readout.row(index), coeffs[index]));
+            let (cone, strings) = Cone::compile(&schedule, members, workers)?;
+            Ok((cone, strings.iter().map(|string| terms.insert(string) as u32).collect()))
+        };
+
+        // Small cones stay in the fastest cache, so each readout term has its own, unless it would
+        // mostly repeat the work of the terms just before it.
+        let (mut cones, mut output_terms, mut n_indices) = (Vec::new(), Vec::new(), 0);
+        let mut last_group = Vec::new();
+        let mut next = (!readout.is_empty()).then(|| compile(0..1)).transpose()?;
+        let mut first = 0;
+        while let Some(mut group) = next.take() {
+            mark(&mut last_group, &group.1, first);
+            let mut end = first + 1;
+            while end < readout.len() {
+                let (cone, outputs) = compile(end..end + 1)?;
+                let is_shared = |term: &&u32| last_group.get(**term as usize) == Some(&first);
+                let n_shared = outputs.iter().filter(is_shared).count();
+                if 3 * n_shared < 2 * outputs.len() {
+                    next = Some((cone, outputs));
+                    break;
+                }
+                mark(&mut last_group, &outputs, first);
+                check_size(last_group.len(), readout.width(), n_indices)?;
+                end += 1;
+            }
+            if end > first + 1 {
+                group = compile(first..end)?;
+            }
+            n_indices += group.0.n_indices();
+            output_terms.extend(group.1);
+            cones.push(group.0);
+            check_size(output_terms.len(), readout.width(), n_indices)?;
+            first = end;
+        }
+        let strings = Strings::new(readout.n_qubits(), terms.into_rows());
+        Ok((Self { schedule, cones, output_terms, n_terms: strings.len() }, strings))
+    }
+
+    pub fn n_angles(&self) -> usize {
+        self.schedule.n_angles
+    }
+}
+
+fn mark(last_group: &mut Vec<usize>, terms: &[u32], group: usize) {
+    for &term in terms {
+        last_group.resize(last_group.len().max(term as usize + 1), usize::MAX);
+        last_group[term as usize] = group;
+    }
+}

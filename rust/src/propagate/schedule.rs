@@ -1,0 +1,110 @@
+//! Rewrites a circuit as steps in the order in which they act on an observable: last gate first.
+//!
+//! Consecutive rotations of one qubit fuse into one step. Steps that commute share a level, within
+//! which each cone may choose its own order.
+
+use crate::error::{Error, Result, expect_count};
+use crate::pauli::{Letter, Strings, factors};
+
+/// Two entries of the table of matrices are constants.
+pub const ONE: u32 = 0;
+pub const MINUS_ONE: u32 = 1;
+
+pub enum Action {
+    /// Rotations of one qubit as `(axis, angle column)`: a 3×3 matrix on its `X`, `Y` and `Z`.
+    Fused { qubit: usize, rotations: Vec<(Letter, usize)> },
+    /// A rotation of several qubits: a 2×2 matrix on each pair of strings that it mixes.
+    Rotation { gate: usize, column: usize },
+    /// A rotation by a multiple of π/2. It renames strings and makes no new ones.
+    Clifford { gate: usize, quarter_turns: u8 },
+}
+
+pub struct Step {
+    pub action: Action,
+    /// The axes of the step's gates on each qubit that they touch.
+    pub axes: Vec<(usize, Letter)>,
+    /// Where the step's matrix starts in the table, by rows. A row is an input.
+    pub entry: u32,
+}
+
+pub struct Schedule {
+    pub generators: Strings,
+    pub steps: Vec<Step>,
+    pub levels: Vec<Vec<usize>>,
+    pub n_angles: usize,
+    pub n_entries: usize,
+}
+
+impl Schedule {
+    /// `quarter_turns[g]` is `None` if gate `g` takes the next column of angles.
+    pub fn new(generators: Strings, quarter_turns: &[Option<u8>]) -> Result<Self> {
+        expect_count("kinds of gate", generators.len(), quarter_turns.len())?;
+        if generators.len() > MAX_GATES {
+            return Err(Error::TooLarge(format!(
+                "The circuit is too large: {} gates, and the limit is {MAX_GATES}.",
+                generators.len()
+            )));
+        }
+        let n_angles = quarter_turns.iter().filter(|turns| turns.is_none()).count();
+        let mut steps = fuse(&generators, quarter_turns, n_angles);
+        let mut n_entries = 2;
+        for step in &mut steps {
+            step.entry = n_entries as u32;
+            n_entries += match step.action {
+                Action::Fused { .. } => 9,
+                Action::Rotation { .. } => 4,
+                Action::Clifford { .. } => 0,
+            };
+        }
+        let levels = level(&steps, generators.n_qubits());
+        Ok(Self { generators, steps, levels, n_angles, n_entries })
+    }
+}
+
+const MAX_GATES: usize = 1 << 20;
+
+fn fuse(generators: &Strings, quarter_turns: &[Option<u8>], n_angles: usize) -> Vec<Step> {
+    let mut steps: Vec<Step> = Vec::new();
+    let mut open_step = vec![None::<usize>; generators.n_qubits()];
+    let mut column = n_angles;
+    for (gate, &turns) in quarter_turns.iter().enumerate().rev() {
+        let axes: Vec<_> = factors(generators.row(gate)).collect();
+        column -= usize::from(turns.is_none());
+        if let (None, &[(qubit, axis)]) = (turns, &axes[..]) {
+            let index = *open_step[qubit].get_or_insert_with(|| {
+                let action = Action::Fused { qubit, rotations: Vec::new() };
+                steps.push(Step { action, axes: Vec::new(), entry: 0 });
+                steps.len() - 1
+            });
+            if let Step { action: Action::Fused { rotations, .. }, axes, .. } = &mut steps[index] {
+                rotations.push((axis, column));
+                axes.push((qubit, axis));
+            }
+            continue;
+        }
+        axes.iter().for_each(|&(qubit, _)| open_step[qubit] = None);
+        let action = match turns {
+            None => Action::Rotation { gate, column },
+            Some(turns) => Action::Clifford { gate, quarter_turns: turns % 4 },
+        };
+        steps.push(Step { action, axes, entry: 0 });
+    }
+    steps
+}
+
+/// Puts each step just after the last one that uses another axis on any of its qubits.
+fn level(steps: &[Step], n_qubits: usize) -> Vec<Vec<usize>> {
+    let mut levels: Vec<Vec<usize>> = Vec::new();
+    let mut free_from = vec![[0; 3]; n_qubits];
+    for (index, step) in steps.iter().enumerate() {
+        let level = step.axes.iter().map(|&(q, axis)| free_from[q][axis]).max().unwrap_or(0);
+        for &(qubit, axis) in &step.axes {
+            for other in [(axis + 1) % 3, (axis + 2) % 3] {
+                free_from[qubit][other] = free_from[qubit][other].max(level + 1);
+            }
+        }
+        levels.resize_with(levels.len().max(level + 1), Vec::new);
+        levels[level].push(index);
+    }
+    levels
+}

@@ -1,0 +1,68 @@
+//! The `hamembed._core` module: conversions only. `python/hamembed/_core.pyi` gives its types.
+
+mod ground_states;
+mod plan;
+mod strings;
+
+use std::sync::Mutex;
+
+use numpy::ndarray::Dimension;
+use numpy::{Element, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray, PyUntypedArrayMethods};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyValueError};
+use pyo3::prelude::*;
+
+use crate::bits::BitRows;
+use crate::error::{Error, Result};
+use crate::workers::Workers;
+
+type Vector<'py, T> = Bound<'py, PyArray1<T>>;
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Invalid(message) => PyValueError::new_err(message),
+            Error::TooLarge(message) => PyMemoryError::new_err(message),
+            Error::Interrupted => PyKeyboardInterrupt::new_err(()),
+        }
+    }
+}
+
+/// The array's values by rows. `as_slice` alone would also take Fortran order, and transpose it.
+fn flat<'a, T: Element, D: Dimension>(array: &'a PyReadonlyArray<T, D>) -> PyResult<&'a [T]> {
+    if !array.is_c_contiguous() {
+        return Err(PyValueError::new_err("The array must be C-contiguous."));
+    }
+    Ok(array.as_slice()?)
+}
+
+fn to_array<'py>(py: Python<'py>, rows: &BitRows) -> PyResult<Bound<'py, PyArray2<u64>>> {
+    PyArray1::from_slice(py, rows.words()).reshape([rows.len(), rows.width()])
+}
+
+/// Runs `work` without the GIL. If a signal handler raises meanwhile, the work stops with its error.
+fn compute<T: Send>(
+    py: Python,
+    n_threads: usize,
+    work: impl FnOnce(&Workers) -> Result<T> + Send,
+) -> PyResult<T> {
+    let raised = Mutex::new(None);
+    let should_stop = || {
+        let mut raised = raised.lock().expect("only the calling thread polls");
+        *raised = raised.take().or_else(|| Python::attach(|py| py.check_signals()).err());
+        raised.is_some()
+    };
+    let result = py.detach(|| work(&Workers::interruptible(n_threads, &should_stop)));
+    match raised.into_inner().expect("only the calling thread polls") {
+        Some(error) => Err(error),
+        None => Ok(result?),
+    }
+}
+
+#[pymodule]
+fn _core(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("MAX_QUBITS", crate::pauli::MAX_QUBITS)?;
+    module.add_class::<strings::PyStrings>()?;
+    plan::register(module)?;
+    ground_states::register(module)
+}

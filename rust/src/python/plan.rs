@@ -1,0 +1,96 @@
+//! Compiled propagation.
+
+use numpy::{
+    IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2, PyUntypedArrayMethods,
+};
+use pulp::Arch;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use super::strings::PyStrings;
+use super::{Vector, compute, flat};
+use crate::propagate::{self, Angles, Plan};
+
+#[pyclass(name = "Plan", module = "hamembed._core", frozen)]
+struct PyPlan {
+    plan: Plan,
+    arch: Arch,
+    #[pyo3(get)]
+    strings: Py<PyStrings>,
+}
+
+fn rows<'a>(angles: &'a PyReadonlyArray2<f64>) -> PyResult<Angles<'a>> {
+    Ok(Angles { values: flat(angles)?, n_rows: angles.shape()[0] })
+}
+
+#[pymethods]
+impl PyPlan {
+    /// A negative number of quarter turns marks a gate that takes an angle.
+    #[new]
+    fn new(
+        py: Python,
+        generators: &PyStrings,
+        quarter_turns: PyReadonlyArray1<i8>,
+        readout: &PyStrings,
+        coeffs: PyReadonlyArray1<f64>,
+        instruction_set: &str,
+    ) -> PyResult<Self> {
+        let (_, arch) = propagate::instruction_sets()
+            .into_iter()
+            .find(|(name, _)| *name == instruction_set)
+            .ok_or_else(|| {
+                let known = instruction_sets().join(", ");
+                PyValueError::new_err(format!(
+                    "This processor runs {known}, not {instruction_set}."
+                ))
+            })?;
+        let turns: Vec<_> = flat(&quarter_turns)?.iter().map(|&t| u8::try_from(t).ok()).collect();
+        let coeffs = flat(&coeffs)?;
+        let (plan, strings) = compute(py, 1, |workers| {
+            Plan::compile(generators.strings.clone(), &turns, &readout.strings, coeffs, workers)
+        })?;
+        Ok(Self { plan, arch, strings: Py::new(py, PyStrings::from(strings))? })
+    }
+
+    fn weighted_sum<'py>(
+        &self,
+        py: Python<'py>,
+        angles: PyReadonlyArray2<f64>,
+        weights: PyReadonlyArray1<f64>,
+        n_threads: usize,
+    ) -> PyResult<Vector<'py, f64>> {
+        let (angles, weights) = (rows(&angles)?, flat(&weights)?);
+        let coeffs = compute(py, n_threads, |workers| {
+            self.plan.weighted_sum(angles, weights, self.arch, workers)
+        })?;
+        Ok(coeffs.into_pyarray(py))
+    }
+
+    fn expectation<'py>(
+        &self,
+        py: Python<'py>,
+        angles: PyReadonlyArray2<f64>,
+        moments: PyReadonlyArray1<f64>,
+        mut slopes: Option<PyReadwriteArray2<f64>>,
+        n_threads: usize,
+    ) -> PyResult<Vector<'py, f64>> {
+        let (angles, moments) = (rows(&angles)?, flat(&moments)?);
+        slopes.as_deref().map(flat).transpose()?;
+        let slopes = slopes.as_mut().map(|slopes| slopes.as_slice_mut()).transpose()?;
+        let mut values = vec![0.0; angles.n_rows];
+        compute(py, n_threads, |workers| {
+            self.plan.expectation(angles, moments, &mut values, slopes, self.arch, workers)
+        })?;
+        Ok(values.into_pyarray(py))
+    }
+}
+
+#[pyfunction]
+fn instruction_sets() -> Vec<&'static str> {
+    propagate::instruction_sets().into_iter().map(|(name, _)| name).collect()
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<PyPlan>()?;
+    module.add_function(wrap_pyfunction!(instruction_sets, module)?)
+}

@@ -1,0 +1,130 @@
+//! Growing a subspace: apply `H` to a sparse vector and keep the largest amplitudes.
+
+use std::cmp::Ordering;
+use std::sync::Mutex;
+
+use hashbrown::HashTable;
+use num_complex::Complex64;
+use pulp::Arch;
+
+use super::elements::Elements;
+use super::set::Subspace;
+use crate::bits::{BitRows, xor_into};
+use crate::error::{Result, expect_count};
+use crate::workers::Workers;
+
+/// A bucket of this many products fits the second-level cache.
+const PRODUCTS_PER_BUCKET: usize = 1 << 13;
+
+/// The bitstring that `group` reaches from `source`.
+#[derive(Clone, Copy)]
+struct Reached {
+    hash: u64,
+    amplitude: Complex64,
+    source: u32,
+    group: u32,
+}
+
+impl Reached {
+    /// Largest first. The order is total, so the choice does not depend on which thread came first.
+    fn rank(&self, other: &Self) -> Ordering {
+        let by_size = other.amplitude.norm_sqr().total_cmp(&self.amplitude.norm_sqr());
+        by_size.then((self.source, self.group).cmp(&(other.source, other.group)))
+    }
+}
+
+/// The largest amplitudes so far, and a weight below which no other can join them.
+#[derive(Default)]
+struct Leaders {
+    members: Vec<Reached>,
+    threshold: f64,
+}
+
+impl Leaders {
+    fn offer(&mut self, candidates: &[Reached], keep: usize) {
+        let threshold = self.threshold.max(f64::MIN_POSITIVE);
+        self.members.extend(candidates.iter().filter(|c| c.amplitude.norm_sqr() >= threshold));
+        if self.members.len() / 2 > keep {
+            self.threshold =
+                self.members.select_nth_unstable_by(keep, Reached::rank).1.amplitude.norm_sqr();
+            self.members.truncate(keep);
+        }
+    }
+}
+
+/// The `keep` largest non-zero amplitudes of `(H + shift)ψ` and their bitstrings, largest first.
+///
+/// The hash is linear, so the products that land in one bucket of hashes can be listed directly.
+/// Buckets are summed one by one, and memory does not grow with the number of products.
+pub fn apply_and_truncate(
+    elements: &Elements,
+    shift: f64,
+    (subspace, amplitudes): (&Subspace, &[Complex64]),
+    keep: usize,
+    workers: &Workers,
+) -> Result<(BitRows, Vec<Complex64>)> {
+    expect_count("qubits in the state", elements.groups.n_qubits, subspace.n_qubits)?;
+    expect_count("amplitudes", subspace.dim(), amplitudes.len())?;
+    let (groups, rows) = (&elements.groups.groups, &subspace.rows);
+    let n_buckets = (groups.len() * subspace.dim() / PRODUCTS_PER_BUCKET).min(subspace.dim() / 8);
+    let n_buckets = n_buckets.next_power_of_two();
+    // The hash table uses the lowest and highest bits, so buckets take those between.
+    let bucket_of = |hash: u64| (hash >> 32) as usize & (n_buckets - 1);
+    let mut sources = vec![Vec::new(); n_buckets];
+    subspace
+        .hashes
+        .iter()
+        .zip(0u32..)
+        .for_each(|(&hash, i)| sources[bucket_of(hash)].push((hash, i)));
+    let mask_hashes: Vec<u64> = groups.iter().map(|group| subspace.hash.of(&group.mask)).collect();
+    let target = |reached: &Reached| {
+        let (source, mask) =
+            (rows.row(reached.source as usize), &groups[reached.group as usize].mask);
+        source.iter().zip(mask).map(|(s, x)| s ^ x)
+    };
+
+    let leaders = Mutex::new(Leaders::default());
+    let scratch = || (HashTable::<u32>::new(), Vec::<Reached>::new());
+    workers.map_with(0..n_buckets, scratch, |(table, sums), bucket| {
+        table.clear();
+        sums.clear();
+        Arch::new().dispatch(
+            #[inline(always)]
+            || {
+                for ((group, &mask_hash), index) in groups.iter().zip(&mask_hashes).zip(0..) {
+                    let shift = if index == 0 { shift } else { 0.0 };
+                    for &(hash, source) in &sources[bucket ^ bucket_of(mask_hash)] {
+                        let element = elements.element(group, rows.row(source as usize)) + shift;
+                        let amplitude = element * amplitudes[source as usize];
+                        let new =
+                            Reached { hash: hash ^ mask_hash, amplitude, source, group: index };
+                        let is_same = |&k: &u32| {
+                            let old = &sums[k as usize];
+                            old.hash == new.hash && target(old).eq(target(&new))
+                        };
+                        if let Some(&k) = table.find(new.hash, is_same) {
+                            sums[k as usize].amplitude += amplitude;
+                        } else {
+                            table.insert_unique(new.hash, sums.len() as u32, |&k| {
+                                sums[k as usize].hash
+                            });
+                            sums.push(new);
+                        }
+                    }
+                }
+            },
+        );
+        leaders.lock().expect("offers do not panic").offer(sums, keep);
+        Ok(())
+    })?;
+
+    let mut kept = leaders.into_inner().expect("offers do not panic").members;
+    kept.sort_unstable_by(Reached::rank);
+    kept.truncate(keep);
+    let mut targets = BitRows::new(rows.width());
+    for reached in &kept {
+        let index = targets.push(rows.row(reached.source as usize));
+        xor_into(targets.row_mut(index), &groups[reached.group as usize].mask);
+    }
+    Ok((targets, kept.iter().map(|reached| reached.amplitude).collect()))
+}

@@ -1,0 +1,18 @@
+//! Pauli sums acting on bitstrings: on a chosen few, or on all of them.
+//!
+//! A string with masks `(x, z)` takes `|s⟩` to `i^|x∧z| (-1)^|z∧s| |s⊕x⟩`. So terms are grouped by
+//! their X-mask: a group joins each bitstring to just one other.
+
+mod dense;
+mod elements;
+mod growth;
+mod projection;
+mod set;
+#[cfg(test)]
+mod tests;
+
+pub use dense::{DenseOperator, dense_moments};
+pub use elements::{Elements, Groups};
+pub use growth::apply_and_truncate;
+pub use projection::{Projection, sparse_moments};
+pub use set::Subspace;

@@ -1,0 +1,140 @@
+//! A Pauli sum projected onto a subspace, and the moments of a state in one.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use num_complex::Complex64;
+use pulp::Arch;
+
+use super::elements::{Elements, Groups};
+use super::set::Subspace;
+use crate::error::{Error, Result, expect_count};
+use crate::lanczos::Operator;
+use crate::workers::{Workers, split};
+
+/// 3 GiB of entries.
+const MAX_ENTRIES: usize = 1 << 27;
+const N_PARTS: usize = 16;
+/// A product is shared between threads in pieces of at least this many entries.
+const ENTRIES_PER_TASK: usize = 1 << 19;
+
+struct Entry {
+    from: u32,
+    to: u32,
+    value: Complex64,
+}
+
+/// A sparse Hermitian matrix that stores one entry of each conjugate pair.
+pub struct Projection {
+    diagonal: Vec<f64>,
+    parts: Vec<Vec<Entry>>,
+    n_entries: usize,
+}
+
+impl Projection {
+    pub fn new(elements: &Elements, subspace: &Subspace, workers: &Workers) -> Result<Self> {
+        expect_count("qubits in the bitstrings", elements.groups.n_qubits, subspace.n_qubits)?;
+        let (diagonal, others) = elements.groups.groups.split_first().expect("the diagonal group");
+        let n_entries = AtomicUsize::new(0);
+        let parts = workers.map(split(others.len(), N_PARTS), |part| {
+            let (mut entries, mut pairs) = (Vec::new(), Vec::new());
+            for group in &others[part] {
+                workers.check()?;
+                subspace.find_pairs(&group.mask, &mut pairs);
+                if n_entries.fetch_add(pairs.len(), Relaxed) + pairs.len() > MAX_ENTRIES {
+                    return Err(Error::TooLarge(format!(
+                        "The projected matrix is too large for memory: it has more than the limit \
+                         of {MAX_ENTRIES} entries. Use fewer bitstrings."
+                    )));
+                }
+                entries.reserve(pairs.len());
+                // Dispatching gives the parities a population-count instruction.
+                Arch::new().dispatch(
+                    #[inline(always)]
+                    || {
+                        for &(from, to) in &pairs {
+                            let value = elements.element(group, subspace.rows.row(from as usize));
+                            entries.push(Entry { from, to, value });
+                        }
+                    },
+                );
+            }
+            Ok(entries)
+        })?;
+        let diagonal = subspace.rows.iter().map(|row| elements.element(diagonal, row).re).collect();
+        Ok(Self { diagonal, parts, n_entries: n_entries.into_inner() })
+    }
+}
+
+fn add_product(parts: &[Vec<Entry>], input: &[Complex64], output: &mut [Complex64]) {
+    let output = &mut output[..input.len()];
+    for part in parts {
+        for &Entry { from, to, value } in part {
+            let (at_from, at_to) = (input[from as usize], input[to as usize]);
+            output[to as usize] += value * at_from;
+            output[from as usize] += value.conj() * at_to;
+        }
+    }
+}
+
+impl Operator for Projection {
+    fn dim(&self) -> usize {
+        self.diagonal.len()
+    }
+
+    fn apply(
+        &self,
+        input: &[Complex64],
+        output: &mut [Complex64],
+        workers: &Workers,
+    ) -> Result<()> {
+        for ((output, input), diagonal) in output.iter_mut().zip(input).zip(&self.diagonal) {
+            *output = diagonal * input;
+        }
+        // Each task needs an output of its own, which pays only if it has many entries per row.
+        let n_tasks = self.n_entries / ENTRIES_PER_TASK.max(4 * self.dim());
+        if n_tasks < 2 {
+            add_product(&self.parts, input, output);
+            return Ok(());
+        }
+        let partials = workers.map(split(self.parts.len(), n_tasks.min(8)), |parts| {
+            let mut partial = vec![Complex64::ZERO; input.len()];
+            add_product(&self.parts[parts], input, &mut partial);
+            Ok(partial)
+        })?;
+        for partial in partials {
+            output.iter_mut().zip(partial).for_each(|(output, part)| *output += part);
+        }
+        Ok(())
+    }
+}
+
+/// `⟨ψ|P|ψ⟩` for each string, where `ψ` has these `amplitudes` on the subspace.
+pub fn sparse_moments(
+    groups: &Groups,
+    subspace: &Subspace,
+    amplitudes: &[Complex64],
+    workers: &Workers,
+) -> Result<Vec<f64>> {
+    expect_count("qubits in the state", groups.n_qubits, subspace.n_qubits)?;
+    expect_count("amplitudes", subspace.dim(), amplitudes.len())?;
+    let found = workers.map_with(groups.groups.iter(), Vec::new, |pairs, group| {
+        subspace.find_pairs(&group.mask, pairs);
+        // The reverse of a pair adds the complex conjugate, which doubles the real part.
+        let mut multiplicity = 2.0;
+        if group.is_diagonal() {
+            pairs.extend((0..subspace.dim() as u32).map(|index| (index, index)));
+            multiplicity = 1.0;
+        }
+        let mut moments = Vec::new();
+        for patch in &group.patches {
+            let mut table = vec![Complex64::ZERO; patch.n_cells()];
+            for &(from, to) in pairs.iter() {
+                let product = amplitudes[to as usize].conj() * amplitudes[from as usize];
+                table[patch.cell(subspace.rows.row(from as usize))] += multiplicity * product;
+            }
+            moments.extend(patch.moments(table));
+        }
+        Ok(moments)
+    })?;
+    Ok(groups.in_term_order(found))
+}
