@@ -102,7 +102,7 @@ def run_fashion_mnist(
         model = _RECIPES[recipe](random_state=seed, **options)
         ours.measure(model, X, y, split)
         svc.measure(tuned_svc(n_qubits), X, y, split)
-        product_state &= isinstance(model.state_, ProductState)
+        product_state &= all(isinstance(state, ProductState) for state in model.states_)
     return FashionMnistResult(ours, svc, N_TRAIN, N_TEST, product_state, _published(n_qubits, y))
 
 
