@@ -172,7 +172,7 @@ class PauliSum:
     __rmul__ = __mul__
 
     def __truediv__(self, divisor: float) -> PauliSum:
-        return self * (1 / divisor)
+        return self * (1 / check_number("The divisor", divisor, least=-math.inf))
 
     def __neg__(self) -> PauliSum:
         return self * -1

@@ -13,10 +13,11 @@ from hamembed._checks import check_bitstrings, check_number
 from hamembed._threads import count_threads
 from hamembed.paulis import PauliSum
 from hamembed.solvers._solver import Solution, check_problem
-from hamembed.states._state import State
+from hamembed.states._state import State, check_dense_size
 from hamembed.states._vectors import DenseState, SparseState
 
 _TOLERANCE = 1e-12
+_MAX_EXACT_QUBITS = 24  # as in the core
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +46,10 @@ class Exact:
     def solve(self, h: PauliSum, initial: State | None = None) -> Solution:
         """Find the ground state of `h`, starting from `initial` if it is given."""
         check_problem(h, initial)
-        start = None if initial is None else initial.to_vector()
+        start = None
+        if initial is not None:
+            check_dense_size(h.n_qubits, _MAX_EXACT_QUBITS)
+            start = initial.to_vector()
         energy, vector, residual = _lowest(h, None, start, self.tol, count_threads(self.n_jobs))
         state = DenseState(vector)
         return Solution(energy=energy, state=state, residual=residual, dimension=len(vector))

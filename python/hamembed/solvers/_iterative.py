@@ -1,5 +1,6 @@
 """The embedding paper's classical solver (Appendix H)."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -69,15 +70,20 @@ class Iterative:
         if initial is not None:
             n_rounds, n_applications, keep = 1, 1, self.warm_max_strings
             state = SparseState(h.n_qubits, *state.largest(keep))
+        # Amplitudes are ranked by their squares, which must neither overflow nor vanish.
+        exponent = math.frexp(np.abs(h._coeffs).max(initial=abs(h._constant)))[1]
+        coeffs, constant = np.ldexp(h._coeffs, -exponent), math.ldexp(h._constant, -exponent)
         for _ in range(n_rounds):
             collected = [state.words]
             words, amplitudes = state.largest(keep)
             for _ in range(n_applications):
                 vector = words, amplitudes / np.abs(amplitudes).max(initial=0.0)
                 words, amplitudes = _core.apply_and_truncate(
-                    h._strings, h._coeffs, h._constant, vector, keep, n_threads
+                    h._strings, coeffs, constant, vector, keep, n_threads
                 )
                 collected.append(words)
+            if basis is not None:  # so that the result is never worse than the product state
+                collected.append(np.zeros_like(state.words[:1]))
             span = np.vstack(collected)
             solution, state = solve_in_span(h, span, state.amplitudes, self.tol, n_threads)
         state = SparseState(h.n_qubits, state.words, state.amplitudes, basis)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
+import numpy as np
+
 from hamembed._checks import check_type
 from hamembed.paulis import PauliSum
 from hamembed.states._state import State, check_same_qubits
@@ -39,5 +41,8 @@ class Solver(Protocol):
 
 def check_problem(h: PauliSum, initial: State | None) -> None:
     check_type("h", h, PauliSum)
+    with np.errstate(over="ignore"):
+        if np.isinf(np.abs(h._coeffs).sum() + abs(h._constant)):
+            raise ValueError("The coefficients of h are too large: its energy could overflow.")
     if initial is not None:
         check_same_qubits(check_type("initial", initial, State), h.n_qubits)

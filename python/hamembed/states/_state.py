@@ -82,9 +82,9 @@ def check_same_qubits(state: State, n_qubits: int) -> None:
         raise ValueError(f"The state has {state.n_qubits} qubits, but the operator has {n_qubits}.")
 
 
-def check_dense_size(n_qubits: int) -> None:
-    if n_qubits > MAX_DENSE_QUBITS:
+def check_dense_size(n_qubits: int, limit: int = MAX_DENSE_QUBITS) -> None:
+    if n_qubits > limit:
         raise MemoryError(
             f"A dense state of {n_qubits} qubits is too large for memory: "
-            f"the limit is {MAX_DENSE_QUBITS} qubits."
+            f"the limit is {limit} qubits."
         )
