@@ -1,0 +1,40 @@
+"""Random states of every kind, each with a vector that was worked out without the package."""
+
+from functools import reduce
+
+import numpy as np
+import scipy.linalg
+
+import oracles
+from hamembed import State
+from hamembed.states._product import ProductState
+from hamembed.states._vectors import SparseState
+
+KINDS = ["dense", "product", "sparse", "rotated"]
+
+
+def random_state(kind, rng, n_qubits):
+    vector = oracles.random_vector(rng, n_qubits)
+    if kind == "dense":
+        return State.from_vector(vector), vector
+    basis, unitary = _random_basis(rng, n_qubits)
+    if kind == "product":
+        return basis, unitary[:, 0]
+    kept, dropped = np.split(rng.permutation(len(vector)), [len(vector) // 3 + 1])
+    vector[dropped] = 0
+    vector /= np.linalg.norm(vector)
+    words = kept.astype(np.uint64)[:, None]
+    if kind == "sparse":
+        return SparseState(n_qubits, words, vector[kept]), vector
+    return SparseState(n_qubits, words, vector[kept], basis), unitary @ vector
+
+
+def _random_basis(rng, n_qubits):
+    polar, azimuth = rng.uniform(0, np.pi, n_qubits), rng.uniform(-np.pi, np.pi, n_qubits)
+    x, y = np.cos(azimuth), np.sin(azimuth)
+    bloch = np.column_stack([np.sin(polar) * x, np.sin(polar) * y, np.cos(polar)])
+    turns = [
+        scipy.linalg.expm(-0.5j * polar[q] * oracles.dense({"X": -y[q], "Y": x[q]}))
+        for q in reversed(range(n_qubits))
+    ]
+    return ProductState(bloch), reduce(np.kron, turns)
