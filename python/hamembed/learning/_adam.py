@@ -1,0 +1,32 @@
+"""Adam, with the usual constants."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from hamembed._arrays import Floats
+
+_BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-8
+
+
+@dataclass
+class Adam:
+    """The running moments of the gradient."""
+
+    mean: Floats
+    mean_square: Floats
+    n_steps: int = 0
+
+    @classmethod
+    def at_rest(cls, weights: Floats) -> Self:
+        return cls(np.zeros_like(weights), np.zeros_like(weights))
+
+    def step(self, gradient: Floats, learning_rate: float) -> Floats:
+        """Take in a gradient, and return what to subtract from the weights."""
+        self.n_steps += 1
+        self.mean += (1 - _BETA_1) * (gradient - self.mean)
+        self.mean_square += (1 - _BETA_2) * (gradient * gradient - self.mean_square)
+        root_bias = (1 - _BETA_2**self.n_steps) ** 0.5
+        rate = learning_rate * root_bias / (1 - _BETA_1**self.n_steps)
+        return np.asarray(rate * self.mean / (np.sqrt(self.mean_square) + _EPSILON * root_bias))

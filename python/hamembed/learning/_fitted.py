@@ -1,0 +1,105 @@
+"""What a fitted classifier does: scale its input, score it, and predict."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from hamembed._arrays import Floats
+from hamembed._threads import use_threads
+from hamembed.circuits import Circuit
+from hamembed.learning._losses import class_scores
+from hamembed.learning._model import Model
+from hamembed.learning._progress import Epoch
+from hamembed.learning._rows import Rows
+from hamembed.states import State
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The map ``(x - centre) / spread`` from the user's features to the model's."""
+
+    centre: Floats
+    spread: Floats
+
+    @classmethod
+    def standard(cls, rows: Rows) -> Self:
+        # Squares of the raw values could overflow.
+        size = np.abs(rows.features).max(axis=0)
+        size[size == 0] = 1
+        scaler = StandardScaler(copy=False).fit(rows.features / size, sample_weight=rows.weights)
+        return cls(scaler.mean_ * size, scaler.scale_ * size)
+
+    @classmethod
+    def none(cls, n_features: int) -> Self:
+        return cls(np.zeros(n_features), np.ones(n_features))
+
+    def __call__(self, features: Floats) -> Floats:
+        return (features - self.centre) / self.spread
+
+
+class FittedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """The predictions that all of our classifiers share. Subclasses supply `fit`."""
+
+    n_jobs: int | None
+    classes_: NDArray[Any]
+    history_: list[Epoch]
+    _model: Model
+    _scaling: Scaling
+    _inverse_temperature: float
+
+    @property
+    def circuit_(self) -> Circuit:
+        """The encoding circuit."""
+        return self._model.embedding.circuit
+
+    @property
+    def n_qubits_(self) -> int:
+        """The number of qubits in one register."""
+        return self.circuit_.n_qubits
+
+    @property
+    def weights_(self) -> Floats:
+        """The weights on ``[1, scaled x]``, of shape ``(registers, angles, 1 + features)``."""
+        return self._model.weights
+
+    @property
+    def states_(self) -> tuple[State, ...]:
+        """The low-energy state of each register."""
+        return self._model.states
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """Return the class with the highest score for each row."""
+        scores = self._class_scores(X)
+        return np.asarray(self.classes_[scores.argmax(axis=1)])
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """Return each class's score in [-1, 1]; for two classes, only that of ``classes_[1]``."""
+        scores = self._class_scores(X)
+        return (scores[:, 1] - scores[:, 0]) / 2 if len(self.classes_) == 2 else scores
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """Return calibrated probabilities, one column per class."""
+        scores = self._class_scores(X)
+        return np.asarray(softmax(self._inverse_temperature * scores, axis=1))
+
+    def born_probabilities(self, X: ArrayLike) -> Floats:
+        """Return ``⟨O(y)⟩`` for each class: the chance that measuring its observable says yes.
+
+        These are not calibrated. For more than two classes a row need not add up to 1.
+        """
+        return np.clip((1 + self._class_scores(X)) / 2, 0, 1)
+
+    def _class_scores(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        features = self._scaling(validate_data(self, X, dtype=np.float64, reset=False))
+        with use_threads(self.n_jobs):
+            return class_scores(self._model.scores(features))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")

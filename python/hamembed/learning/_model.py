@@ -1,0 +1,121 @@
+"""Weights and states, and what they compute on a batch of rows."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from hamembed._arrays import Floats, Integers
+from hamembed.learning._embedding import Embedding
+from hamembed.learning._losses import class_scores
+from hamembed.paulis import PauliSum
+from hamembed.states import State
+
+# Rows are taken in chunks of this many angles, so that working memory does not grow with them.
+_ANGLES_PER_CHUNK = 1 << 22
+
+
+@dataclass(frozen=True)
+class Model:
+    """One register for two classes, and one per class for more.
+
+    A register is a copy of the circuit with weights, a Hamiltonian and a state of its own.
+    `weights` has shape ``(registers, angles, 1 + features)``, with the biases in column 0.
+    """
+
+    embedding: Embedding
+    weights: Floats
+    states: tuple[State, ...]
+
+    def scores(self, rows: Floats) -> Floats:
+        return Batch(self.embedding, self.weights, rows).scores(self.states)
+
+    def predict(self, rows: Floats) -> Integers:
+        return np.asarray(class_scores(self.scores(rows)).argmax(axis=1))
+
+
+def label_signs(labels: Integers, n_registers: int, n_scores: int) -> Floats:
+    """Return how much each score of each row lowers the energy. A row's sizes add up to 1."""
+    n_columns = n_registers * n_scores
+    if n_columns == 1:
+        return 1.0 - 2.0 * labels[:, None]
+    own = np.arange(n_columns) == labels[:, None]
+    if n_registers == 1:
+        return 1.0 * own
+    # A register's own class counts as much as all the others together.
+    return np.where(own, 0.5, -0.5 / (n_columns - 1))
+
+
+class Batch:
+    """Some rows under fixed weights."""
+
+    def __init__(self, embedding: Embedding, weights: Floats, rows: Floats) -> None:
+        self._embedding, self._weights, self._rows = embedding, weights, rows
+        self._chunk_len = max(_ANGLES_PER_CHUNK // max(weights.shape[0] * weights.shape[1], 1), 64)
+        self._only_chunk: tuple[slice, Floats, Floats] | None = None
+
+    def _chunks(self) -> Iterator[tuple[slice, Floats, Floats]]:
+        """Yield positions, ``[1, x]`` and every register's angles; a lone chunk is kept."""
+        if self._only_chunk is not None:
+            yield self._only_chunk
+            return
+        for first in range(0, len(self._rows), self._chunk_len):
+            span = slice(first, first + self._chunk_len)
+            inputs = np.insert(self._rows[span], 0, 1.0, axis=1)
+            chunk = span, inputs, inputs @ self._weights.swapaxes(1, 2)
+            if len(self._rows) <= self._chunk_len:
+                self._only_chunk = chunk
+            yield chunk
+
+    def hamiltonians(self, signed_shares: Floats) -> list[PauliSum]:
+        """Return each register's ``H``. Their mean energy is the energy loss.
+
+        `signed_shares` is `label_signs` times each row's share of the total weight.
+        """
+        n_registers = len(self._weights)
+        columns = np.hsplit(-n_registers / 2 * signed_shares, n_registers)
+        totals: list[PauliSum | float] = [0.5] * n_registers
+        for span, _, angles in self._chunks():
+            for register, column in enumerate(columns):
+                part = self._embedding.weighted_sum(angles[register], self._rows[span], column[span])
+                totals[register] = part + totals[register]
+        return [total for total in totals if isinstance(total, PauliSum)]
+
+    def scores(self, states: tuple[State, ...]) -> Floats:
+        return np.block([
+            [
+                self._embedding.scores(angles, self._rows[span], state)
+                for angles, state in zip(all_angles, states, strict=True)
+            ]
+            for span, _, all_angles in self._chunks()
+        ])
+
+    def angle_slopes(
+        self, states: tuple[State, ...], loss_slopes: Callable[[slice, Floats], Floats]
+    ) -> Iterator[tuple[Floats, list[Floats]]]:
+        """Yield, per chunk, ``[1, x]`` and each register's loss derivatives by angle.
+
+        `loss_slopes` takes a chunk's positions and scores, and gives the derivatives by the scores.
+        """
+        for span, inputs, all_angles in self._chunks():
+            results = [
+                self._embedding.scores_and_slopes(angles, self._rows[span], state)
+                for angles, state in zip(all_angles, states, strict=True)
+            ]
+            factors = iter(loss_slopes(span, np.hstack([scores for scores, _ in results])).T)
+            for _, slopes in results:
+                for readout_slopes in slopes:
+                    readout_slopes *= next(factors)[:, None]
+            yield inputs, [reduce(add, slopes) for _, slopes in results]
+
+    def gradient(
+        self, states: tuple[State, ...], loss_slopes: Callable[[slice, Floats], Floats]
+    ) -> Floats:
+        """Return the loss's gradient by the weights, with the states frozen (Eq 24)."""
+        gradient = np.zeros_like(self._weights)
+        for inputs, slopes in self.angle_slopes(states, loss_slopes):
+            for register_gradient, register_slopes in zip(gradient, slopes, strict=True):
+                register_gradient += register_slopes.T @ inputs
+        return gradient

@@ -1,0 +1,50 @@
+"""Everything that a run has reached, from which it can go on."""
+
+from dataclasses import dataclass, field
+
+from hamembed._arrays import Floats
+from hamembed.learning._adam import Adam
+from hamembed.states import State
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """What one pass over the training rows measured.
+
+    Attributes
+    ----------
+    index : int
+        Counts from 0.
+    loss, accuracy, energy : float
+        Weighted means over the rows as training saw them: with input noise, and before each step.
+        The loss leaves out the penalty.
+    validation_accuracy : float or None
+        On the rows held out, if any were.
+    """
+
+    index: int
+    loss: float
+    accuracy: float
+    energy: float
+    validation_accuracy: float | None = None
+
+
+@dataclass
+class Best:
+    """The weights and states with the highest validation accuracy so far."""
+
+    accuracy: float
+    weights: Floats
+    states: tuple[State, ...]
+
+
+@dataclass
+class Progress:
+    """`states` is empty until the first solve. Each epoch's random draws follow from `seed`."""
+
+    seed: int
+    weights: Floats
+    adam: Adam
+    states: tuple[State, ...] = ()
+    history: list[Epoch] = field(default_factory=list)
+    best: Best | None = None

@@ -1,0 +1,52 @@
+"""Labelled, weighted rows."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from hamembed._arrays import Floats, Integers
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Features, class numbers and positive weights."""
+
+    features: Floats
+    labels: Integers
+    weights: Floats
+
+    @classmethod
+    def canonical(cls, features: Floats, labels: Integers, weights: Floats) -> Self:
+        """Drop rows of weight zero, sort the rest and merge those that are equal.
+
+        Random draws then fall alike whether a row is repeated or weighted, and in any order.
+        """
+        table = np.column_stack([labels, features])[weights > 0]
+        table += 0.0  # turns -0.0 into 0.0, since rows are compared as bytes
+        keys = np.ascontiguousarray(table).view(f"V{8 * table.shape[1]}").ravel()
+        _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
+        totals = np.bincount(groups, weights[weights > 0]).astype(np.float64)
+        return cls(table[firsts, 1:], table[firsts, 0].astype(np.intp), totals)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, positions: Integers) -> Self:
+        return type(self)(self.features[positions], self.labels[positions], self.weights[positions])
+
+    def hold_out(self, fraction: float, rng: np.random.Generator) -> tuple[Self, Self]:
+        """Split off `fraction` of each class, but never the whole of one."""
+        held = np.zeros(len(self), bool)
+        for label in np.unique(self.labels):
+            members = rng.permutation(np.flatnonzero(self.labels == label))
+            held[members[: min(round(fraction * len(members)), len(members) - 1)]] = True
+        if not held.any():
+            raise ValueError(
+                f"validation_fraction={fraction} holds out none of the {len(self)} distinct rows; "
+                "raise it, or set it to 0."
+            )
+        return self.take(np.flatnonzero(~held)), self.take(np.flatnonzero(held))
+
+    def accuracy(self, predicted: Integers) -> float:
+        return float(np.average(predicted == self.labels, weights=self.weights))
