@@ -45,6 +45,9 @@ pub fn lowest(
     }
     let mut vector = starting_vector(dim, start)?;
     let max_basis = (MAX_BASIS_VALUES / dim).clamp(12, 300);
+    // A lower state shows in the residual only as much as the start overlaps it.
+    let aim = if start.is_some() { f64::max(JITTER * tolerance, 1e-15) } else { tolerance };
+    let aim = 0.5 * aim.min(tolerance);
     let (mut scale, mut n_products) = (0.0, 0);
     loop {
         let (mut basis, mut matrix) = (vec![vector], Tridiagonal::default());
@@ -66,10 +69,10 @@ pub fn lowest(
             }
             matrix.diagonal.push(alpha);
             scale = f64::max(scale, alpha.abs() + beta);
-            let must_stop = basis.len() == max_basis || beta <= 0.5 * tolerance * scale;
+            let must_stop = basis.len() == max_basis || beta <= aim * scale;
             if must_stop || step < 24 || step % 4 == 0 {
                 let weights = matrix.lowest_vector(scale);
-                if must_stop || beta * weights[step].abs() <= 0.5 * tolerance * scale {
+                if must_stop || beta * weights[step].abs() <= aim * scale {
                     break weights;
                 }
             }
