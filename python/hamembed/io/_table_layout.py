@@ -1,0 +1,197 @@
+"""Find the table in a grid of cells: its title, header, rows and columns."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from hamembed.io._table_files import Grid
+from hamembed.io._table_values import MISSING_NUMBER, is_number, is_word
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SAMPLE_ROWS = 300
+_MAX_TITLE_ROWS = 50
+
+Row = list[str]
+
+
+def name_key(name: str) -> str:
+    """Return a column name without its letter case and spacing."""
+    return " ".join(name.casefold().replace("_", " ").split())
+
+
+def unique_names(names: Iterable[object]) -> list[str]:
+    """Return column names as distinct strings; a blank one becomes its number."""
+    taken: dict[str, None] = {}
+    for position, cell in enumerate(names):
+        name = stem = " ".join(str(cell).split()) or str(position)
+        copies = itertools.count(1)
+        while name in taken:
+            name = f"{stem}.{next(copies)}"
+        taken[name] = None
+    return list(taken)
+
+
+def find_table(grid: Grid, *, header: bool | None, expected: Sequence[str] | None) -> pd.DataFrame:
+    """Return the rows of data in `grid` under their column names."""
+    import pandas as pd
+
+    cells = pd.DataFrame({key: column.str.strip() for key, column in grid.cells.items()})
+    cells = cells[(cells != "").any(axis=1)]
+    if cells.empty:
+        raise ValueError("the table is empty.")
+    n_fields = grid.n_fields[cells.index]
+    rows = cells[:_SAMPLE_ROWS].to_numpy().tolist()
+    start = _count_titles(rows, n_fields[:_SAMPLE_ROWS].tolist(), expected)
+    stop = len(cells) - _count_footnotes(cells[start:])
+    skipped = [*cells.index[:start], *cells.index[stop:]]
+    cells, n_fields, rows = cells[start:stop], n_fields.iloc[start:stop], rows[start:stop]
+    width = _check_widths(cells, n_fields)
+    if header is None:
+        header = _guess_header(rows, expected)
+    if header is None:
+        shown = ", ".join(rows[0][:width])[:80]
+        raise ValueError(
+            f"line {cells.index[0]} ({shown}) could be column names or data. "
+            "Say which with --header or --no-header."
+        )
+    if header:
+        cells = cells.loc[:, (cells != "").any()]
+        names = cells.iloc[0]
+        # Files that were joined end to end repeat their header.
+        again = (cells == names).all(axis=1) & any(map(is_word, names))
+        cells = cells[~again & (cells.index != cells.index[0])]
+        cells.columns = unique_names(names)
+    else:
+        if expected is not None:  # empty cells at the end of a row may then be missing values
+            width = max(width, min(n_fields.min(), len(expected) + 1))
+        cells = cells.iloc[:, :width]
+        cells.columns = unique_names(range(width))
+    notes = [f"Skipped as titles or notes: line {', '.join(map(str, skipped))}."] if skipped else []
+    cells.attrs = {"has_header": header, "separator": grid.separator, "notes": notes}
+    return cells
+
+
+def _count_titles(rows: list[Row], n_fields: list[int], expected: Sequence[str] | None) -> int:
+    """Count the leading rows that are too narrow to belong to the table."""
+    filled = [[cell for cell in row if cell] for row in rows]
+    width = sum(map(any, zip(*rows[len(rows) // 2 :], strict=True)))
+
+    def is_narrow(index: int) -> bool:
+        cells = filled[index]
+        remark = cells[0].startswith("#") and (n_fields[index] != n_fields[-1] or len(cells) == 1)
+        if remark:
+            return True
+        if not is_word(cells[0]) or (index + 1 < len(rows) and _is_header_of(index)):
+            return False
+        return 2 * len(cells) <= width or n_fields[index] < width
+
+    def _is_header_of(index: int) -> bool:
+        # A header that lacks a name is a fault to report, not a title.
+        return len(filled[index]) > 1 and len(filled[index]) == width - 1 and not _names_at(index)
+
+    def _names_at(index: int) -> bool:
+        return bool(_guess_header(rows[index + 1 :], expected)) or len(filled[index + 1]) < 2
+
+    limit = min(_MAX_TITLE_ROWS, len(rows) - 1)
+    start = next((index for index in range(limit) if not is_narrow(index)), limit)
+    if start == 0 or _guess_header(rows[start:], expected):
+        return start
+    # With no header below them, narrow rows may be data with many missing values.
+    below = {cell for row in rows[start:] for cell in row}
+    for index, cells in enumerate(filled[:start]):
+        alone = len(cells) == 1 or n_fields[index] < width or cells[0].startswith("#")
+        padded = expected is not None and n_fields[index] >= width and " " not in cells[0]
+        if not alone or padded or cells[0] in below:
+            return index
+    return start
+
+
+def _count_footnotes(cells: pd.DataFrame) -> int:
+    """Count the last rows that are remarks: one phrase each, after a gap or a ``#``."""
+    if cells.shape[1] < 2:
+        return 0
+    count = 0
+    for back in range(1, min(_MAX_TITLE_ROWS, len(cells) - 1)):
+        first, *rest = cells.iloc[-back]
+        if any(rest) or not (first.startswith("#") or (" " in first and is_word(first))):
+            break
+        if first.startswith("#") or cells.index[-back] - cells.index[-back - 1] > 1:
+            count = back
+    return count
+
+
+def _check_widths(cells: pd.DataFrame, n_fields: pd.Series) -> int:
+    """Return the number of columns up to the last one in use, and refuse ragged rows."""
+    filled = (cells != "").to_numpy(dtype=bool)
+    usual = Counter(n_fields.tolist()).most_common(1)[0][0]
+    width = 1 + max(filled[:, :usual].any(axis=0).nonzero()[0], default=0)
+    ragged = (n_fields < width) | filled[:, usual:].any(axis=1)
+    if ragged.any():
+        line = ragged.idxmax()
+        shown = ", ".join(cells.loc[line].tolist()[: n_fields[line]])[:80]
+        raise ValueError(
+            f"line {line} ({shown}) has {n_fields[line]} fields, expected {usual}. Give every row "
+            "one field per column, and put quotes around text that holds the separator."
+        )
+    return int(width)
+
+
+def _guess_header(rows: list[Row], expected: Sequence[str] | None) -> bool | None:
+    """Say whether the first row holds names, or None if the signs conflict."""
+    first, body = rows[0], rows[1:]
+    known = {name_key(name) for name in expected or () if is_word(name)}
+    if known & {name_key(cell) for cell in first}:
+        return True
+    if not body:
+        return not any(map(is_number, first)) and expected is None
+    signs = Counter(
+        _sign(top, column) for top, column in zip(first, zip(*body, strict=True), strict=True)
+    )
+    if signs["number"] == 0:
+        if signs["name"] or signs["new"] or signs["seen"]:
+            return signs["name"] > 0 or signs["new"] > signs["seen"]
+        return expected is None
+    numbers = [cell for cell in first if is_number(cell)]
+    if len(numbers) >= 3 and numbers == [str(n) for n in range(len(numbers))]:
+        return None if first in body else True  # the names that pandas gives by default
+    if signs["name"] >= signs["number"] and not signs["seen"]:
+        return True
+    if (signs["name"] or signs["new"]) and not signs["seen"] and _is_series(numbers):
+        return True if signs["name"] or _is_even(numbers) else None
+    return None if signs["name"] else False
+
+
+def _sign(top: str, column: Sequence[str]) -> str:
+    """Say how the top cell of a column relates to those below it."""
+    values = [cell for cell in column if cell.lower() not in MISSING_NUMBER]
+    if not values or top.lower() in MISSING_NUMBER:
+        return "none"
+    counts = Counter(map(str.casefold, values))
+    if 2 * sum(count for cell, count in counts.items() if is_number(cell)) > len(values):
+        if is_number(top):
+            return "number"
+        return "seen" if counts[top.casefold()] > len(values) / 20 else "name"
+    if counts[top.casefold()] > len(values) / 100:
+        return "seen"
+    return "new" if min(counts.values()) > 2 else "none"
+
+
+def _is_series(cells: list[str]) -> bool:
+    """Say whether numbers run in order, as years or wavelengths in a header do."""
+    plain = [cell.replace(",", ".", 1) for cell in cells]
+    if len(plain) < 2 or not all(cell.replace(".", "", 1).isdecimal() for cell in plain):
+        return False
+    steps = [float(b) - float(a) for a, b in itertools.pairwise(plain)]
+    return min(steps) > 0 or max(steps) < 0
+
+
+def _is_even(cells: list[str]) -> bool:
+    """Say whether three or more whole numbers are evenly spaced."""
+    if len(cells) < 3 or not all(map(str.isdecimal, cells)):
+        return False
+    return len({int(b) - int(a) for a, b in itertools.pairwise(cells)}) == 1
