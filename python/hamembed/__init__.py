@@ -11,18 +11,28 @@ from hamembed.propagation import Propagator
 from hamembed.states import State
 
 if TYPE_CHECKING:
-    from hamembed.learning import HamiltonianEmbeddingClassifier
+    from hamembed.learning import (
+        HamiltonianEmbeddingClassifier,
+        HamiltonianEmbeddingClassifierCV,
+        load,
+    )
 
 # These need scikit-learn, which takes a second to import.
-_LAZY = {"HamiltonianEmbeddingClassifier": "hamembed.learning"}
+_LAZY = {
+    "HamiltonianEmbeddingClassifier": "hamembed.learning",
+    "HamiltonianEmbeddingClassifierCV": "hamembed.learning",
+    "load": "hamembed.learning",
+}
 
 __all__ = [
     "Circuit",
     "HamiltonianEmbeddingClassifier",
+    "HamiltonianEmbeddingClassifierCV",
     "PauliSum",
     "Propagator",
     "State",
     "__version__",
+    "load",
     "solvers",
 ]
 

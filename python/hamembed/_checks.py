@@ -65,7 +65,7 @@ def check_complexes(name: str, values: ArrayLike, shape: tuple[int | str, ...]) 
     array = np.asarray(values, np.complex128)
     check_shape(name, array.shape, shape)
     _check_finite(name, array)
-    return np.require(array, requirements="CA")
+    return np.require(array, requirements=["C", "A"])
 
 
 def check_floats(name: str, values: ArrayLike, shape: tuple[int | str, ...]) -> Floats:
@@ -74,7 +74,7 @@ def check_floats(name: str, values: ArrayLike, shape: tuple[int | str, ...]) -> 
     array = np.asarray(values, np.float64)
     check_shape(name, array.shape, shape)
     _check_finite(name, array)
-    return np.require(array, requirements="CA")
+    return np.require(array, requirements=["C", "A"])
 
 
 def check_bitstrings(values: ArrayLike, n_qubits: int | str = "n_qubits") -> Bools:

@@ -73,7 +73,7 @@ def read_xlsx(data: bytes) -> Grid:
             warnings.filterwarnings("ignore", module="openpyxl")
             with pd.ExcelFile(io.BytesIO(data), engine="openpyxl") as book:
                 sheets = (
-                    book.parse(name, header=None, dtype=object, na_filter=False)
+                    pd.read_excel(book, name, header=None, dtype=object, na_filter=False)
                     for name in book.sheet_names
                 )
                 sheet = next((sheet for sheet in sheets if not sheet.empty), pd.DataFrame())

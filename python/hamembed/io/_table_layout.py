@@ -83,19 +83,14 @@ def _count_titles(rows: list[Row], n_fields: list[int], expected: Sequence[str] 
 
     def is_narrow(index: int) -> bool:
         cells = filled[index]
-        remark = cells[0].startswith("#") and (n_fields[index] != n_fields[-1] or len(cells) == 1)
-        if remark:
+        if cells[0].startswith("#") and (n_fields[index] != n_fields[-1] or len(cells) == 1):
             return True
-        if not is_word(cells[0]) or (index + 1 < len(rows) and _is_header_of(index)):
+        if not is_word(cells[0]):
             return False
+        if 1 < len(cells) == width - 1 <= len(filled[index + 1]):
+            # This is a header that lacks one name, unless the real header follows.
+            return bool(_guess_header(rows[index + 1 :], expected))
         return 2 * len(cells) <= width or n_fields[index] < width
-
-    def _is_header_of(index: int) -> bool:
-        # A header that lacks a name is a fault to report, not a title.
-        return len(filled[index]) > 1 and len(filled[index]) == width - 1 and not _names_at(index)
-
-    def _names_at(index: int) -> bool:
-        return bool(_guess_header(rows[index + 1 :], expected)) or len(filled[index + 1]) < 2
 
     limit = min(_MAX_TITLE_ROWS, len(rows) - 1)
     start = next((index for index in range(limit) if not is_narrow(index)), limit)
@@ -145,20 +140,23 @@ def _guess_header(rows: list[Row], expected: Sequence[str] | None) -> bool | Non
     """Say whether the first row holds names, or None if the signs conflict."""
     first, body = rows[0], rows[1:]
     known = {name_key(name) for name in expected or () if is_word(name)}
-    if known & {name_key(cell) for cell in first}:
+    n_known = len(known & {name_key(cell) for cell in first})
+    numbers = [cell for cell in first if is_number(cell)]
+    if n_known > len(numbers) and 2 * n_known >= len(known):
         return True
-    if not body:
-        return not any(map(is_number, first)) and expected is None
-    signs = Counter(
-        _sign(top, column) for top, column in zip(first, zip(*body, strict=True), strict=True)
-    )
-    if signs["number"] == 0:
+    if not numbers and any(is_number(cell) for row in body for cell in row):
+        body = [row for row in body if row != first]  # the header may be repeated
+    signs = Counter(map(_sign, first, zip(*body, strict=True)))
+    if not numbers or (body and not signs["number"]):
         if signs["name"] or signs["new"] or signs["seen"]:
             return signs["name"] > 0 or signs["new"] > signs["seen"]
-        return expected is None
-    numbers = [cell for cell in first if is_number(cell)]
-    if len(numbers) >= 3 and numbers == [str(n) for n in range(len(numbers))]:
-        return None if first in body else True  # the names that pandas gives by default
+        return expected is None or n_known > 0
+    if body and len(numbers) >= 3 and numbers == [str(n) for n in range(len(numbers))]:
+        # These are pandas' default names, unless the data are a few small codes too.
+        codes = len(numbers) <= 5 and all(len(cell) == 1 for cell in body[0] if is_number(cell))
+        return None if codes else True
+    if not signs["name"] and not signs["new"]:
+        return False
     if signs["name"] >= signs["number"] and not signs["seen"]:
         return True
     if (signs["name"] or signs["new"]) and not signs["seen"] and _is_series(numbers):

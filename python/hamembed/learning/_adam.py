@@ -22,11 +22,11 @@ class Adam:
     def at_rest(cls, weights: Floats) -> Self:
         return cls(np.zeros_like(weights), np.zeros_like(weights))
 
-    def step(self, gradient: Floats, learning_rate: float) -> Floats:
-        """Take in a gradient, and return what to subtract from the weights."""
+    def step(self, gradient: Floats, learning_rates: Floats) -> Floats:
+        """Return what to subtract from the weights. Each column has its own rate."""
         self.n_steps += 1
         self.mean += (1 - _BETA_1) * (gradient - self.mean)
         self.mean_square += (1 - _BETA_2) * (gradient * gradient - self.mean_square)
         root_bias = (1 - _BETA_2**self.n_steps) ** 0.5
-        rate = learning_rate * root_bias / (1 - _BETA_1**self.n_steps)
+        rate = learning_rates * root_bias / (1 - _BETA_1**self.n_steps)
         return np.asarray(rate * self.mean / (np.sqrt(self.mean_square) + _EPSILON * root_bias))

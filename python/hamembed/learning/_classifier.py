@@ -1,35 +1,107 @@
 """The classifier with fixed settings."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_random_state
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
 
-from hamembed._checks import check_choice, check_integer, check_number
-from hamembed._threads import use_threads
-from hamembed.circuits import Circuit
-from hamembed.learning._adam import Adam
-from hamembed.learning._embedding import FixedReadout
-from hamembed.learning._fitted import FittedClassifier, Scaling
-from hamembed.learning._losses import LOSSES, Loss
-from hamembed.learning._progress import Epoch, Progress
+from hamembed.io._atomic import StrPath
+from hamembed.learning._calibration import inverse_temperature_on
+from hamembed.learning._checkpoint import Checkpoint
+from hamembed.learning._fitting import TrainableClassifier
+from hamembed.learning._inputs import ClassWeight, Examples, label_examples, read_features
+from hamembed.learning._progress import Epoch
 from hamembed.learning._rows import Rows
-from hamembed.learning._training import PENALTIES, SCHEDULES, Trainer
-from hamembed.paulis import PauliSum
-from hamembed.solvers import Exact, Iterative, MeanField, Solver
+from hamembed.learning._run import prepare, train
+from hamembed.learning._scaling import Scaling
+from hamembed.solvers import Solver
 
 
-class HamiltonianEmbeddingClassifier(FittedClassifier):
-    """A classifier whose state is the ground state of a Hamiltonian built from the training rows."""
+class HamiltonianEmbeddingClassifier(TrainableClassifier):
+    """A classifier whose state is the ground state of a Hamiltonian made of the training rows.
+
+    A row ``x`` sets the angles ``W·[1, x]`` of a circuit ``U``, and its score is ``⟨ψ|U†AU|ψ⟩``.
+    Each training step finds a low-energy ``ψ``, and then moves ``W`` with ``ψ`` frozen.
+    `HamiltonianEmbeddingClassifierCV` chooses these settings from the data.
+
+    Parameters
+    ----------
+    n_qubits : int or "features", optional
+        "features" is one qubit per feature. The default is that, but at least 10 and at most 50.
+    n_layers : int, default 3
+        The depth of `Circuit.ring`.
+    solver : {"auto", "mean-field", "exact", "iterative"} or a solver, default "auto"
+        How ``ψ`` is found. "auto" is mean field, the fastest, and as accurate as any.
+    loss : {"logistic", "hinge", "energy"}, default "logistic"
+    sharpness : float, default 4
+        The ``β`` of the logistic loss ``ln(1 + exp(-βm)) / β`` on the margin ``m``.
+    margin : float, default 0.5
+        The margin below which the hinge loss acts.
+    interpolation : float, default 1
+        The share of `loss` in a mixture with the energy loss.
+    n_epochs : int, optional
+        By default 80 for a single batch, and fewer as the batches grow in number.
+    batch_size : int or None, default 1024
+        The most rows in one step. None takes them all.
+    learning_rate : float, default 0.05
+        Adam's step size.
+    schedule : {"cosine", "constant"}, default "cosine"
+        How the step size changes over the epochs.
+    l2 : float, default 5e-4
+        The penalty is ``l2 · ‖W‖² / 2``.
+    penalty : {"adaptive", "uniform"}, default "adaptive"
+        "adaptive" spares the biases, and presses harder on features that are little used.
+    weight_scale, bias_scale : float, default 0.1 and 1
+        The standard deviations of the initial weights.
+    frequency_scale : float, optional
+        Train as if the features were multiplied by this; smaller values give smoother models.
+        By default 1, or ``√(50 / features)`` if that is less.
+    input_noise : float, default 0.4
+        The standard deviation of the noise added to the scaled features at each step.
+    solve_fraction : float, default 1
+        The share of the steps, from the start, at which ``ψ`` is found anew. 0 keeps the first.
+    validation_fraction : float, default 0
+        Hold out this share of the rows, and keep the epoch that does best on them.
+    scale : bool, default True
+        Standardise the features.
+    class_weight : dict or "balanced", optional
+    warm_start : bool, default False
+        Go on from the last fit's weights, states and scaling.
+    callback : callable, optional
+        Called after each epoch with an `Epoch`.
+    checkpoint : path, optional
+        Save progress here after each epoch. The same call then resumes to the same result.
+    verbose : bool, default False
+        Show a progress bar on standard error.
+    random_state : int, RandomState or None
+    n_jobs : int, default -1
+        The number of threads; -1 is every core. The result does not depend on it.
+
+    Attributes
+    ----------
+    classes_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+    history_ : list of Epoch
+    n_samples_ : int
+        The number of training rows.
+    training_confusion_ : array of shape (classes, classes)
+        Counts of the training rows, by true and then by predicted class.
+    feature_importances_ : array of shape (n_features_in_,)
+        How far each column moves the scores of training rows, as shares that add up to 1.
+    metadata_ : dict
+        Yours to fill with anything that JSON can hold. It is saved with the model.
+
+    Examples
+    --------
+    >>> X, y = [[0.0], [0.2], [0.9], [1.1]], ["low", "low", "high", "high"]
+    >>> HamiltonianEmbeddingClassifier(random_state=0).fit(X, y).predict([[1.0]]).tolist()
+    ['high']
+    """
 
     def __init__(
         self,
-        n_qubits: int | None = None,
+        n_qubits: int | str | None = None,
         *,
         n_layers: int = 3,
         solver: str | Solver = "auto",
@@ -37,7 +109,7 @@ class HamiltonianEmbeddingClassifier(FittedClassifier):
         sharpness: float = 4.0,
         margin: float = 0.5,
         interpolation: float = 1.0,
-        n_epochs: int = 80,
+        n_epochs: int | None = None,
         batch_size: int | None = 1024,
         learning_rate: float = 0.05,
         schedule: str = "cosine",
@@ -45,56 +117,101 @@ class HamiltonianEmbeddingClassifier(FittedClassifier):
         penalty: str = "adaptive",
         weight_scale: float = 0.1,
         bias_scale: float = 1.0,
+        frequency_scale: float | None = None,
         input_noise: float = 0.4,
-        frequency_scale: float = 1.0,
-        scale: bool = True,
+        solve_fraction: float = 1.0,
         validation_fraction: float = 0.0,
+        scale: bool = True,
+        class_weight: ClassWeight = None,
+        warm_start: bool = False,
         callback: Callable[[Epoch], object] | None = None,
+        checkpoint: StrPath | None = None,
+        verbose: bool = False,
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = -1,
     ) -> None:
-        for k, v in list(locals().items()):
-            if k != "self":
-                setattr(self, k, v)
+        self.n_qubits = n_qubits
+        self.n_layers = n_layers
+        self.solver = solver
+        self.loss = loss
+        self.sharpness = sharpness
+        self.margin = margin
+        self.interpolation = interpolation
+        self.n_epochs = n_epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.schedule = schedule
+        self.l2 = l2
+        self.penalty = penalty
+        self.weight_scale = weight_scale
+        self.bias_scale = bias_scale
+        self.frequency_scale = frequency_scale
+        self.input_noise = input_noise
+        self.solve_fraction = solve_fraction
+        self.validation_fraction = validation_fraction
+        self.scale = scale
+        self.class_weight = class_weight
+        self.warm_start = warm_start
+        self.callback = callback
+        self.checkpoint = checkpoint
+        self.verbose = verbose
+        self.random_state = random_state
+        self.n_jobs = n_jobs
 
     @classmethod
     def paper(cls, n_qubits: int | None = None, **overrides: Any) -> Self:
-        recipe: dict[str, Any] = {
-            "solver": "iterative", "loss": "energy", "n_epochs": 80, "batch_size": None,
-            "schedule": "constant", "l2": 0.005, "penalty": "uniform", "weight_scale": 0.3,
-            "bias_scale": 0.3, "input_noise": 0.0, "scale": False, "validation_fraction": 0.2,
-        }
-        return cls(n_qubits, **recipe | overrides)
+        """Return the recipe of the paper's Appendix H, with any parameters in `overrides` replaced.
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        X, y = validate_data(self, X, y, dtype=np.float64)
-        check_classification_targets(y)
-        self.classes_, labels = np.unique(y, return_inverse=True)
-        rows = Rows.canonical(X, labels, np.ones(len(y)))
-        seed = int(check_random_state(self.random_state).randint(2**31))
-        rng = np.random.default_rng([seed, 0])
-        s = Scaling.standard(rows) if self.scale else Scaling.none(X.shape[1])
-        self._scaling = Scaling(s.centre, s.spread / self.frequency_scale)
-        rows = replace(rows, features=self._scaling(rows.features))
-        validation = None
-        if self.validation_fraction:
-            rows, validation = rows.hold_out(self.validation_fraction, rng)
-        n = self.n_qubits or X.shape[1]
-        embedding = FixedReadout(Circuit.ring(n, self.n_layers), PauliSum.mean_z(n))
-        k = len(self.classes_)
-        weights = rng.standard_normal((1 if k == 2 else k, embedding.circuit.n_angles, 1 + X.shape[1]))
-        weights *= [self.bias_scale] + [self.weight_scale] * X.shape[1]
-        solver = self.solver
-        if isinstance(solver, str):
-            mf = MeanField(random_state=seed, tol=1e-5, n_restarts=4)
-            solver = {"auto": mf, "mean-field": mf, "exact": Exact(tol=1e-8), "iterative": Iterative(tol=1e-8)}[solver]
-        trainer = Trainer(embedding=embedding, solver=solver,
-            loss=Loss(self.loss, self.sharpness, self.margin, self.interpolation), n_epochs=self.n_epochs,
-            batch_size=self.batch_size or len(rows), learning_rate=self.learning_rate, schedule=self.schedule,
-            l2=self.l2, penalty=self.penalty, input_noise=self.input_noise * self.frequency_scale)
-        progress = Progress(seed, weights, Adam.at_rest(weights))
-        with use_threads(self.n_jobs):
-            self._model = trainer.run(progress, rows, validation, lambda p: self.callback and self.callback(p.history[-1]))
-        self.history_ = progress.history
-        self._inverse_temperature = 2.0
-        return self
+        The paper has one qubit per feature, and expects features that are already standardised.
+        """
+        recipe: dict[str, Any] = {
+            "solver": "iterative",
+            "loss": "energy",
+            "n_epochs": 80,
+            "batch_size": None,
+            "schedule": "constant",
+            "l2": 0.005,
+            "penalty": "uniform",
+            "weight_scale": 0.3,
+            "bias_scale": 0.3,
+            "frequency_scale": 1.0,
+            "input_noise": 0.0,
+            "validation_fraction": 0.2,
+            "scale": False,
+        }
+        return cls("features" if n_qubits is None else n_qubits, **recipe | overrides)
+
+    @property
+    def _is_warm(self) -> bool:
+        return bool(self.warm_start) and self.__sklearn_is_fitted__()
+
+    def _read(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[Examples, Scaling | None]:
+        if not self._is_warm:
+            return super()._read(X, y, sample_weight)
+        features = read_features(self, X, self._columns)
+        examples = label_examples(self._columns, features, y, sample_weight)
+        if examples.classes.tolist() != self.classes_.tolist():
+            raise ValueError(
+                f"A warm start needs the classes of the last fit, {self.classes_.tolist()}, "
+                f"got {examples.classes.tolist()}."
+            )
+        return examples, self._scaling
+
+    def _identity(self) -> dict[str, Any]:
+        return super()._identity() | {"start": self.weights_ if self._is_warm else None}
+
+    def _train(self, rows: Rows, checkpoint: Checkpoint) -> None:
+        trainer, first = prepare(
+            self.get_params(deep=False), rows, len(self.classes_), checkpoint.seed
+        )
+        if self._is_warm:
+            first = first.continuing(self._model)
+        self._model, self.history_ = train(trainer, first, checkpoint, self.callback, self.verbose)
+        if trainer.validation is None:
+            self._inverse_temperature = inverse_temperature_on(self._model, rows, checkpoint.seed)
+        else:
+            self._inverse_temperature = inverse_temperature_on(
+                self._model, trainer.validation, None
+            )

@@ -6,6 +6,8 @@ import numpy as np
 
 from hamembed._arrays import Floats
 from hamembed.circuits import Circuit
+from hamembed.io._archive import Tree
+from hamembed.io._quantum import restore_circuit, restore_sum, store_circuit, store_sum
 from hamembed.paulis import PauliSum
 from hamembed.propagation import Propagator
 from hamembed.states import State
@@ -28,6 +30,9 @@ class Embedding(Protocol):
     ) -> tuple[Floats, list[Floats]]:
         """Also return, for each readout, the derivatives in the shape of `angles`."""
 
+    def store(self) -> Tree:
+        """Return what `restore_embedding` takes."""
+
 
 class FixedReadout:
     """One readout for every row and label."""
@@ -49,3 +54,13 @@ class FixedReadout:
     ) -> tuple[Floats, list[Floats]]:
         values, slopes = self._plan.expectation_and_gradient(angles, state)
         return values[:, np.newaxis], [slopes]
+
+    def store(self) -> Tree:
+        circuit, readout = store_circuit(self.circuit), store_sum(self.readout)
+        return {"kind": "fixed", "circuit": circuit, "readout": readout}
+
+
+def restore_embedding(tree: Tree) -> Embedding:
+    if tree["kind"] != "fixed":
+        raise ValueError(f"there is no kind of readout called {tree['kind']!r}")
+    return FixedReadout(restore_circuit(tree["circuit"]), restore_sum(tree["readout"]))

@@ -1,46 +1,25 @@
-"""What a fitted classifier does: scale its input, score it, and predict."""
+"""What a fitted classifier does: score rows, predict, and save itself."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.preprocessing import StandardScaler
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from hamembed._arrays import Floats
 from hamembed._threads import use_threads
 from hamembed.circuits import Circuit
+from hamembed.io._atomic import StrPath
+from hamembed.learning._columns import ColumnEncoder
+from hamembed.learning._inputs import read_features
 from hamembed.learning._losses import class_scores
 from hamembed.learning._model import Model
+from hamembed.learning._model_file import write_model
 from hamembed.learning._progress import Epoch
-from hamembed.learning._rows import Rows
+from hamembed.learning._scaling import Scaling
 from hamembed.states import State
-
-
-@dataclass(frozen=True)
-class Scaling:
-    """The map ``(x - centre) / spread`` from the user's features to the model's."""
-
-    centre: Floats
-    spread: Floats
-
-    @classmethod
-    def standard(cls, rows: Rows) -> Self:
-        # Squares of the raw values could overflow.
-        size = np.abs(rows.features).max(axis=0)
-        size[size == 0] = 1
-        scaler = StandardScaler(copy=False).fit(rows.features / size, sample_weight=rows.weights)
-        return cls(scaler.mean_ * size, scaler.scale_ * size)
-
-    @classmethod
-    def none(cls, n_features: int) -> Self:
-        return cls(np.zeros(n_features), np.ones(n_features))
-
-    def __call__(self, features: Floats) -> Floats:
-        return (features - self.centre) / self.spread
 
 
 class FittedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -49,8 +28,10 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     n_jobs: int | None
     classes_: NDArray[Any]
     history_: list[Epoch]
-    _model: Model
+    metadata_: dict[str, Any]
+    _columns: ColumnEncoder | None
     _scaling: Scaling
+    _model: Model
     _inverse_temperature: float
 
     @property
@@ -95,9 +76,21 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         return np.clip((1 + self._class_scores(X)) / 2, 0, 1)
 
-    def _class_scores(self, X: ArrayLike) -> Floats:
+    def save(self, path: StrPath) -> None:
+        """Write the model to `path`, for `hamembed.load`. If this fails, an older file stays whole.
+
+        A callback, a checkpoint's path and a solver of your own are not saved.
+        """
         check_is_fitted(self)
-        features = self._scaling(validate_data(self, X, dtype=np.float64, reset=False))
+        write_model(path, self)
+
+    def _inputs(self, X: ArrayLike) -> Floats:
+        """Return the rows as the weights take them: checked, encoded and scaled."""
+        check_is_fitted(self)
+        return self._scaling(read_features(self, X, self._columns))
+
+    def _class_scores(self, X: ArrayLike) -> Floats:
+        features = self._inputs(X)
         with use_threads(self.n_jobs):
             return class_scores(self._model.scores(features))
 

@@ -1,15 +1,14 @@
 """Losses on a model's scores, with their derivatives.
 
-Scores lie in [-1, 1], one column per class; two classes may share one column ``f``, which stands for
-``(f, -f)``. A row's margin is half the lead of its own class, so for one column it is ``±f``.
+Scores lie in [-1, 1], one column per class; two classes may share one column ``f``, which stands
+for ``(f, -f)``. A row's margin is half the lead of its own class, so for one column it is ``±f``.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_softmax
 
-from hamembed._arrays import Floats, Integers
+from hamembed._arrays import Bools, Floats, Integers
 
 LOSSES = ("energy", "logistic", "hinge")
 
@@ -27,30 +26,35 @@ class Loss:
     margin: float
     interpolation: float
 
-    def __call__(self, scores: Floats, labels: Integers, signs: Floats) -> tuple[Floats, Floats]:
-        """Return each row's loss and its derivative by each score; `signs` are those in ``H``."""
-        values, slopes = (1 - (signs * scores).sum(axis=1)) / 2, -signs / 2
+    def __call__(
+        self, scores: Floats, labels: Integers, signs: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """Return each row's loss, its derivative by each score, and its energy.
+
+        `signs` are those that the scores have in ``H``.
+        """
+        energies = (1 - (signs * scores).sum(axis=1)) / 2
         if self.kind == "energy":
-            return values, slopes
-        halves = class_scores(scores) / 2
-        own = np.arange(halves.shape[1]) == labels[:, None]
-        other_values, other_slopes = (self._hinge if self.kind == "hinge" else self._logistic)(
-            halves, own
-        )
+            return energies, -signs / 2, energies
+        # With a class in each row, NumPy reduces over the classes many times faster.
+        halves = np.ascontiguousarray(class_scores(scores).T) / 2
+        own = np.arange(len(halves))[:, None] == labels
+        values, slopes = (self._hinge if self.kind == "hinge" else self._logistic)(halves, own)
         if scores.shape[1] == 1:
-            other_slopes = other_slopes[:, :1] - other_slopes[:, 1:]
+            slopes = slopes[:1] - slopes[1:]
         share = self.interpolation
-        return (
-            (1 - share) * values + share * other_values,
-            (1 - share) * slopes + share * other_slopes / 2,
-        )
+        slopes = (share * slopes.T - (1 - share) * signs) / 2
+        return (1 - share) * energies + share * values, slopes, energies
 
-    def _logistic(self, halves: Floats, own: np.ndarray) -> tuple[Floats, Floats]:
+    def _logistic(self, halves: Floats, own: Bools) -> tuple[Floats, Floats]:
         # Eq 14 over β, so that the slope does not grow with the sharpness.
-        logs = log_softmax(self.sharpness * halves, axis=1)
-        return -logs[own] / self.sharpness, np.exp(logs) - own
+        logits = self.sharpness * (halves - halves.max(axis=0))
+        odds = np.exp(logits)
+        total = odds.sum(axis=0)
+        return (np.log(total) - (logits * own).sum(axis=0)) / self.sharpness, odds / total - own
 
-    def _hinge(self, halves: Floats, own: np.ndarray) -> tuple[Floats, Floats]:
-        rival = np.arange(halves.shape[1]) == np.where(own, -np.inf, halves).argmax(axis=1)[:, None]
-        shortfall = np.maximum(self.margin - halves[own] + halves[rival], 0)
-        return shortfall, (shortfall > 0)[:, None] * (1.0 * rival - own)
+    def _hinge(self, halves: Floats, own: Bools) -> tuple[Floats, Floats]:
+        is_rival = np.arange(len(halves))[:, None] == np.where(own, -np.inf, halves).argmax(axis=0)
+        direction = 1.0 * is_rival - own
+        shortfall = np.maximum(self.margin + (direction * halves).sum(axis=0), 0)
+        return shortfall, (shortfall > 0) * direction

@@ -35,6 +35,25 @@ class Model:
     def predict(self, rows: Floats) -> Integers:
         return np.asarray(class_scores(self.scores(rows)).argmax(axis=1))
 
+    def sensitivities(self, rows: Floats) -> Floats:
+        """Return the root mean square of the scores' derivatives by each feature."""
+        squares = np.zeros(rows.shape[1])
+
+        def first_score(_: slice, scores: Floats) -> Floats:
+            factors = np.zeros_like(scores)
+            factors[:, :: self.embedding.n_scores] = 1
+            return factors
+
+        batch = Batch(self.embedding, self.weights, rows)
+        for _, slopes in batch.angle_slopes(self.states, first_score):
+            for register_slopes, weights in zip(slopes, self.weights, strict=True):
+                squares += np.square(register_slopes @ weights[:, 1:]).sum(axis=0)
+        return np.asarray(np.sqrt(squares / len(rows)))
+
+
+def count_registers(embedding: Embedding, n_classes: int) -> int:
+    return 1 if n_classes in (2, embedding.n_scores) else n_classes
+
 
 def label_signs(labels: Integers, n_registers: int, n_scores: int) -> Floats:
     """Return how much each score of each row lowers the energy. A row's sizes add up to 1."""
@@ -43,7 +62,7 @@ def label_signs(labels: Integers, n_registers: int, n_scores: int) -> Floats:
         return 1.0 - 2.0 * labels[:, None]
     own = np.arange(n_columns) == labels[:, None]
     if n_registers == 1:
-        return 1.0 * own
+        return np.asarray(own, np.float64)
     # A register's own class counts as much as all the others together.
     return np.where(own, 0.5, -0.5 / (n_columns - 1))
 
@@ -63,7 +82,8 @@ class Batch:
             return
         for first in range(0, len(self._rows), self._chunk_len):
             span = slice(first, first + self._chunk_len)
-            inputs = np.insert(self._rows[span], 0, 1.0, axis=1)
+            rows = self._rows[span]
+            inputs = np.concatenate([np.ones((len(rows), 1)), rows], axis=1)
             chunk = span, inputs, inputs @ self._weights.swapaxes(1, 2)
             if len(self._rows) <= self._chunk_len:
                 self._only_chunk = chunk
@@ -76,21 +96,25 @@ class Batch:
         """
         n_registers = len(self._weights)
         columns = np.hsplit(-n_registers / 2 * signed_shares, n_registers)
-        totals: list[PauliSum | float] = [0.5] * n_registers
+        totals: dict[int, PauliSum] = {}
         for span, _, angles in self._chunks():
             for register, column in enumerate(columns):
-                part = self._embedding.weighted_sum(angles[register], self._rows[span], column[span])
-                totals[register] = part + totals[register]
-        return [total for total in totals if isinstance(total, PauliSum)]
+                part = self._embedding.weighted_sum(
+                    angles[register], self._rows[span], column[span]
+                )
+                totals[register] = part + totals.get(register, 0.5)
+        return list(totals.values())
 
     def scores(self, states: tuple[State, ...]) -> Floats:
-        return np.block([
+        return np.block(
             [
-                self._embedding.scores(angles, self._rows[span], state)
-                for angles, state in zip(all_angles, states, strict=True)
+                [
+                    self._embedding.scores(angles, self._rows[span], state)
+                    for angles, state in zip(all_angles, states, strict=True)
+                ]
+                for span, _, all_angles in self._chunks()
             ]
-            for span, _, all_angles in self._chunks()
-        ])
+        )
 
     def angle_slopes(
         self, states: tuple[State, ...], loss_slopes: Callable[[slice, Floats], Floats]
@@ -106,8 +130,8 @@ class Batch:
             ]
             factors = iter(loss_slopes(span, np.hstack([scores for scores, _ in results])).T)
             for _, slopes in results:
-                for readout_slopes in slopes:
-                    readout_slopes *= next(factors)[:, None]
+                for readout in range(len(slopes)):
+                    slopes[readout] *= next(factors)[:, None]
             yield inputs, [reduce(add, slopes) for _, slopes in results]
 
     def gradient(
@@ -116,6 +140,6 @@ class Batch:
         """Return the loss's gradient by the weights, with the states frozen (Eq 24)."""
         gradient = np.zeros_like(self._weights)
         for inputs, slopes in self.angle_slopes(states, loss_slopes):
-            for register_gradient, register_slopes in zip(gradient, slopes, strict=True):
-                register_gradient += register_slopes.T @ inputs
+            for register, register_slopes in enumerate(slopes):
+                gradient[register] += register_slopes.T @ inputs
         return gradient

@@ -1,9 +1,11 @@
 """Everything that a run has reached, from which it can go on."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from hamembed._arrays import Floats
 from hamembed.learning._adam import Adam
+from hamembed.learning._model import Model
 from hamembed.states import State
 
 
@@ -48,3 +50,12 @@ class Progress:
     states: tuple[State, ...] = ()
     history: list[Epoch] = field(default_factory=list)
     best: Best | None = None
+
+    def continuing(self, model: Model) -> Self:
+        """Start from `model` in place of the first weights."""
+        if model.weights.shape != self.weights.shape:
+            raise ValueError(
+                "A warm start needs the circuit of the last fit, which had "
+                f"{model.weights.shape[1]} angles; this one has {self.weights.shape[1]}."
+            )
+        return replace(self, weights=model.weights, states=model.states)

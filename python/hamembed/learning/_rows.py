@@ -1,6 +1,7 @@
 """Labelled, weighted rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -32,8 +33,18 @@ class Rows:
     def __len__(self) -> int:
         return len(self.labels)
 
+    @cached_property
+    def mean_weight(self) -> float:
+        return float(self.weights.mean())
+
     def take(self, positions: Integers) -> Self:
         return type(self)(self.features[positions], self.labels[positions], self.weights[positions])
+
+    def spaced(self, count: int) -> Self:
+        """Return at most `count` rows, evenly spread and so in proportion to the classes."""
+        if len(self) <= count:
+            return self
+        return self.take(np.arange(count) * len(self) // count)
 
     def hold_out(self, fraction: float, rng: np.random.Generator) -> tuple[Self, Self]:
         """Split off `fraction` of each class, but never the whole of one."""

@@ -1,0 +1,1 @@
+"""Files: users' tables, and our own archives."""

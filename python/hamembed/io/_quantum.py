@@ -1,0 +1,94 @@
+"""Operators, circuits and states as they stand in an archive. Reading checks every part."""
+
+import numpy as np
+
+from hamembed._arrays import Complexes, Words, distinct_rows, n_words, pack, unpack
+from hamembed._checks import check_complexes, check_floats, check_qubit_count, check_shape
+from hamembed._core import Strings
+from hamembed.circuits import Circuit
+from hamembed.io._archive import Tree
+from hamembed.paulis import PauliSum
+from hamembed.states import State
+from hamembed.states._product import ProductState
+from hamembed.states._vectors import DenseState, SparseState
+
+
+def store_sum(operator: PauliSum) -> Tree:
+    parts = {"coeffs": operator._coeffs, "constant": operator._constant}
+    return _store_strings(operator._strings) | parts
+
+
+def restore_sum(tree: Tree) -> PauliSum:
+    return PauliSum._merged(_restore_strings(tree), tree["coeffs"]) + float(tree["constant"])
+
+
+def store_circuit(circuit: Circuit) -> Tree:
+    return _store_strings(circuit._generators)
+
+
+def restore_circuit(tree: Tree) -> Circuit:
+    circuit = Circuit(tree["n_qubits"], [])
+    circuit._generators = _restore_strings(tree)
+    return circuit
+
+
+def store_state(state: State) -> Tree:
+    match state:
+        case ProductState():
+            return {"kind": "product", "bloch": state.bloch}
+        case DenseState():
+            return {"kind": "dense", "amplitudes": state.amplitudes}
+        case SparseState():
+            return {
+                "kind": "sparse",
+                "n_qubits": state.n_qubits,
+                "words": state.words,
+                "amplitudes": state.amplitudes,
+                "basis": None if state.basis is None else state.basis.bloch,
+            }
+    raise TypeError(f"A {type(state).__name__} cannot be saved.")
+
+
+def restore_state(tree: Tree) -> State:
+    match tree["kind"]:
+        case "product":
+            return _product_state(tree["bloch"], "n_qubits")
+        case "dense":
+            DenseState.checked(tree["amplitudes"])
+            return DenseState(_amplitudes(tree, "2**n_qubits"))
+        case "sparse":
+            n_qubits = check_qubit_count(tree["n_qubits"])
+            words = _words(tree["words"], n_words(n_qubits))
+            if len(distinct_rows(pack(unpack(words, n_qubits)))[0]) != len(words):
+                raise ValueError("a state repeats a bitstring")
+            basis = None if tree["basis"] is None else _product_state(tree["basis"], n_qubits)
+            return SparseState(n_qubits, words, _amplitudes(tree, len(words)), basis)
+    raise ValueError(f"there is no kind of state called {tree['kind']!r}")
+
+
+def _store_strings(strings: Strings) -> Tree:
+    return {"n_qubits": strings.n_qubits, "words": strings.words()}
+
+
+def _restore_strings(tree: Tree) -> Strings:
+    n_qubits = check_qubit_count(tree["n_qubits"])
+    return Strings(n_qubits, _words(tree["words"], 2 * n_words(n_qubits)))
+
+
+def _words(array: np.ndarray, width: int) -> Words:
+    check_shape("packed bits", array.shape, ("count", width))
+    return array.astype(np.uint64, order="C", casting="equiv")
+
+
+def _amplitudes(tree: Tree, count: int | str) -> Complexes:
+    amplitudes = check_complexes("amplitudes", tree["amplitudes"], (count,))
+    if not np.isclose(np.linalg.norm(amplitudes), 1):
+        raise ValueError("a state is not normalised")
+    return amplitudes
+
+
+def _product_state(array: np.ndarray, n_qubits: int | str) -> ProductState:
+    bloch = check_floats("Bloch vectors", array, (n_qubits, 3))
+    if not np.allclose(np.linalg.norm(bloch, axis=1), 1):
+        raise ValueError("a Bloch vector is not of unit length")
+    return ProductState(bloch)

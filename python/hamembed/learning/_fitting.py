@@ -1,0 +1,96 @@
+"""The steps of `fit` that come before and after training."""
+
+import copy
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state
+
+from hamembed._arrays import Floats
+from hamembed._threads import use_threads
+from hamembed.io._atomic import StrPath
+from hamembed.learning._checkpoint import Checkpoint
+from hamembed.learning._fitted import FittedClassifier
+from hamembed.learning._inputs import ClassWeight, Examples, read_examples
+from hamembed.learning._rows import Rows
+from hamembed.learning._scaling import Scaling
+
+_ROWS_FOR_IMPORTANCES = 256
+
+
+class TrainableClassifier(FittedClassifier):
+    """A classifier that may learn anything from its rows. Subclasses supply `_train`."""
+
+    scale: bool
+    class_weight: ClassWeight
+    checkpoint: StrPath | None
+    random_state: int | np.random.RandomState | None
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Train on the rows of `X` and their labels `y`.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, features)
+            A DataFrame may hold categories and missing values.
+        y : array of shape (rows,)
+        sample_weight : array of shape (rows,), optional
+            A weight of 2 is the same as a row given twice.
+        """
+        draft = copy.copy(self)  # so that a fit that fails leaves the earlier one whole
+        with use_threads(self.n_jobs):
+            draft._fit(X, y, sample_weight)
+        self.__dict__ = draft.__dict__
+        return self
+
+    def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> None:
+        examples, scaling = self._read(X, y, sample_weight)
+        weights = examples.weighted_by_class(self.class_weight)
+        rows = Rows.canonical(examples.features, examples.labels, weights)
+        self.classes_, self._columns = examples.classes, examples.columns
+        self._scaling = scaling or self._new_scaling(rows)
+        rows = replace(rows, features=self._scaling(rows.features))
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        checkpoint = Checkpoint.open(self.checkpoint, self._identity(), rows, seed)
+        self._train(rows, checkpoint)
+        self._summarise(examples, rows)
+        checkpoint.finish()
+
+    def _read(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[Examples, Scaling | None]:
+        """Return the training set, and the scaling to keep if there is one."""
+        return read_examples(self, X, y, sample_weight), None
+
+    def _train(self, rows: Rows, checkpoint: Checkpoint) -> None:
+        """Set the model, its history and its temperature."""
+        raise NotImplementedError
+
+    def _identity(self) -> dict[str, Any]:
+        """Return all that decides the result, besides the rows."""
+        return {"estimator": type(self).__name__, **self.get_params(deep=False)}
+
+    def _new_scaling(self, rows: Rows) -> Scaling:
+        if not isinstance(self.scale, bool | np.bool_):
+            raise TypeError(f"scale must be True or False, got {self.scale!r}.")
+        if not self.scale:
+            return Scaling.none(rows.features.shape[1])
+        return Scaling.standard(rows, None if self._columns is None else self._columns.is_indicator)
+
+    def _summarise(self, examples: Examples, rows: Rows) -> None:
+        used = examples.weights > 0
+        predicted = self._model.predict(self._scaling(examples.features[used]))
+        self.n_samples_ = int(used.sum())
+        self.training_confusion_ = np.zeros((len(self.classes_),) * 2, np.int64)
+        np.add.at(self.training_confusion_, (examples.labels[used], predicted), 1)
+        self.feature_importances_ = self._importances(rows.spaced(_ROWS_FOR_IMPORTANCES))
+        self.metadata_ = {}
+
+    def _importances(self, rows: Rows) -> Floats:
+        effects = self._model.sensitivities(rows.features) * rows.features.std(axis=0)
+        if self._columns is not None:
+            n_columns = len(self._columns.columns)
+            effects = np.sqrt(np.bincount(self._columns.sources, effects**2, n_columns))
+        return effects / effects.sum() if effects.any() else np.full(len(effects), 1 / len(effects))

@@ -1,0 +1,126 @@
+"""The model file. docs/file-formats.md describes it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from hamembed._checks import check_floats, check_integer, check_number, check_shape
+from hamembed.io._archive import Format, Tree
+from hamembed.io._atomic import StrPath
+from hamembed.io._quantum import restore_state, store_state
+from hamembed.learning._columns import ColumnEncoder
+from hamembed.learning._embedding import restore_embedding
+from hamembed.learning._model import Model, count_registers
+from hamembed.learning._progress import Epoch
+from hamembed.learning._scaling import Scaling
+from hamembed.learning._settings import restore_settings, store_settings
+
+E = TypeVar("E", bound=BaseEstimator)
+
+_FORMAT = Format("model", version=1)
+# What an estimator may have learnt about its rows, besides what it needs in order to predict.
+_FACTS = (
+    "n_samples_",
+    "training_confusion_",
+    "feature_importances_",
+    "best_params_",
+    "best_score_",
+    "cv_results_",
+)
+
+
+def write_model(path: StrPath, estimator: BaseEstimator) -> None:
+    fitted, model = vars(estimator), estimator._model
+    names, columns, classes = (
+        fitted.get("feature_names_in_"),
+        estimator._columns,
+        estimator.classes_,
+    )
+    content = {
+        "estimator": _public_name(estimator),
+        "settings": store_settings(estimator.get_params(deep=False)),
+        # NumPy stores anything but objects exactly, with its type.
+        "classes": classes.tolist() if classes.dtype.hasobject else classes,
+        "feature_names": None if names is None else names.tolist(),
+        "columns": None if columns is None else columns.to_json(),
+        "scaling": vars(estimator._scaling),
+        "embedding": model.embedding.store(),
+        "weights": model.weights,
+        "states": [store_state(state) for state in model.states],
+        "inverse_temperature": estimator._inverse_temperature,
+        "history": [asdict(epoch) for epoch in estimator.history_],
+        "facts": store_settings({name: fitted[name] for name in _FACTS if name in fitted}),
+        "metadata": json.dumps(estimator.metadata_),
+    }
+    _FORMAT.write(path, content)
+
+
+def read_model(path: StrPath, kinds: Mapping[str, type[E]]) -> E:
+    """Rebuild the estimator in `path`, which must be of one of these `kinds`."""
+    return _FORMAT.read(path, lambda tree: _restore(tree, kinds))
+
+
+def _public_name(estimator: BaseEstimator) -> str:
+    """Name the class of ours that `estimator` is, or is derived from."""
+    return next(k.__name__ for k in type(estimator).mro() if k.__module__.startswith("hamembed."))
+
+
+def _restore(tree: Tree, kinds: Mapping[str, type[E]]) -> E:
+    kind, settings = kinds[tree["estimator"]], restore_settings(tree["settings"])
+    estimator: E = kind(
+        **{name: settings[name] for name in kind._get_param_names() if name in settings}
+    )
+    classes = tree["classes"]
+    classes = classes if isinstance(classes, np.ndarray) else np.array(classes, dtype=object)
+    check_shape("the classes", classes.shape, ("count",))
+    check_integer("the number of classes", len(classes), least=2)
+    model = _restore_model(tree, len(classes))
+    n_inputs = model.weights.shape[2] - 1
+    scaling = [check_floats(k, tree["scaling"][k], (n_inputs,)) for k in ("centre", "spread")]
+    check_number("the least spread", scaling[1].min(), strict=True)
+    vars(estimator).update(
+        classes_=classes,
+        history_=[Epoch(**epoch) for epoch in tree["history"]],
+        metadata_=dict(json.loads(tree["metadata"])),
+        _model=model,
+        _scaling=Scaling(*scaling),
+        _inverse_temperature=check_number("the temperature", tree["inverse_temperature"]),
+        **_restore_columns(tree, n_inputs),
+    )
+    vars(estimator).update(_restore_facts(tree, len(classes), estimator.n_features_in_))
+    return estimator
+
+
+def _restore_model(tree: Tree, n_classes: int) -> Model:
+    embedding = restore_embedding(tree["embedding"])
+    shape = count_registers(embedding, n_classes), embedding.circuit.n_angles, "1 + features"
+    weights = check_floats("the weights", tree["weights"], shape)
+    states = tuple(map(restore_state, tree["states"]))
+    if [state.n_qubits for state in states] != [embedding.circuit.n_qubits] * len(weights):
+        raise ValueError("its states do not fit its circuit")
+    return Model(embedding, weights, states)
+
+
+def _restore_columns(tree: Tree, n_inputs: int) -> dict[str, Any]:
+    columns = None if tree["columns"] is None else ColumnEncoder.from_json(tree["columns"])
+    if columns is not None and len(columns.sources) != n_inputs:
+        raise ValueError("its columns do not fit its weights")
+    n_columns = n_inputs if columns is None else len(columns.columns)
+    restored: dict[str, Any] = {"_columns": columns, "n_features_in_": n_columns}
+    if (names := tree["feature_names"]) is not None:
+        if [type(name) for name in names] != [str] * n_columns:
+            raise ValueError("its column names do not fit its weights")
+        restored["feature_names_in_"] = np.array(names, dtype=object)
+    return restored
+
+
+def _restore_facts(tree: Tree, n_classes: int, n_columns: int) -> dict[str, Any]:
+    facts = {name: v for name, v in restore_settings(tree["facts"]).items() if name in _FACTS}
+    shapes = {"training_confusion_": (n_classes, n_classes), "feature_importances_": (n_columns,)}
+    for name in shapes.keys() & facts.keys():
+        check_floats(name, facts[name].astype(float), shapes[name])
+    return facts

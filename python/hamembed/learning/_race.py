@@ -1,0 +1,72 @@
+"""Choosing among settings by cross-validation, dropping the worst after each fold."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hamembed._arrays import Floats, Integers
+from hamembed.learning._calibration import cross_entropies, fit_inverse_temperature
+from hamembed.learning._rows import Rows
+
+# A candidate goes on unless it trails the leader by this many standard errors.
+_PATIENCE = 2.0
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How one candidate did on the rows of its first `n_folds` folds, while they were held out."""
+
+    n_folds: int
+    accuracy: float
+    log_loss: float
+    inverse_temperature: float
+    penalties: Floats
+
+
+def deal_folds(rows: Rows, n_folds: int, rng: np.random.Generator) -> list[Integers]:
+    """Deal each class round the folds. The only row of a class is never held out."""
+    order = rng.permutation(np.flatnonzero(np.bincount(rows.labels)[rows.labels] > 1))
+    order = order[np.argsort(rows.labels[order], kind="stable")]
+    return [order[fold::n_folds] for fold in range(min(n_folds, len(order)))]
+
+
+def race(
+    n_candidates: int,
+    rows: Rows,
+    folds: Sequence[Integers],
+    held_out_scores: Callable[[int, int], Floats],
+) -> tuple[int, list[Standing]]:
+    """Return the winner and every standing. `held_out_scores` takes a candidate and a fold."""
+    alive = list(range(n_candidates))
+    scores: list[list[Floats]] = [[] for _ in alive]
+    standings: dict[int, Standing] = {}
+    for fold in range(len(folds)):
+        seen = rows.take(np.concatenate(folds[: fold + 1]))
+        for candidate in alive:
+            scores[candidate].append(held_out_scores(candidate, fold))
+            standings[candidate] = _standing(scores[candidate], seen)
+        shares = seen.weights / seen.weights.sum()
+        alive.sort(key=lambda candidate: standings[candidate].penalties @ shares)
+        leader = standings[alive[0]]
+        alive = [c for c in alive if not _trails(standings[c], leader, shares)]
+        alive = alive[: max(2, math.ceil(n_candidates * 0.65 ** (fold + 1)))]
+    return alive[0], [standings[candidate] for candidate in range(n_candidates)]
+
+
+def _standing(per_fold: list[Floats], seen: Rows) -> Standing:
+    scores = np.concatenate(per_fold)
+    beta = fit_inverse_temperature(scores, seen.labels, seen.weights)
+    losses = cross_entropies(beta * scores, seen.labels)
+    predicted = scores.argmax(axis=1)
+    # Errors are what users count, but alone they are too coarse to rank close candidates.
+    penalties = (predicted != seen.labels) + np.minimum(losses, 4) / 2
+    log_loss = float(np.average(losses, weights=seen.weights))
+    return Standing(len(per_fold), seen.accuracy(predicted), log_loss, beta, penalties)
+
+
+def _trails(standing: Standing, leader: Standing, shares: Floats) -> bool:
+    gaps = standing.penalties - leader.penalties
+    mean = gaps @ shares
+    return bool(mean > _PATIENCE * np.linalg.norm((gaps - mean) * shares))

@@ -1,0 +1,80 @@
+"""The numbers that define a training run, checked and with nothing left to choose."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+from hamembed._checks import check_choice, check_integer, check_number
+from hamembed.learning._losses import LOSSES, Loss
+
+_MAX_EPOCHS = 10_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """`HamiltonianEmbeddingClassifier` documents each setting."""
+
+    n_qubits: int
+    n_layers: int
+    loss: str
+    sharpness: float
+    margin: float
+    interpolation: float
+    n_epochs: int
+    batch_size: int | None
+    learning_rate: float
+    schedule: str
+    l2: float
+    penalty: str
+    weight_scale: float
+    bias_scale: float
+    frequency_scale: float
+    input_noise: float
+    solve_fraction: float
+    validation_fraction: float
+
+    def __post_init__(self) -> None:
+        check_integer("n_epochs", self.n_epochs, most=_MAX_EPOCHS)
+        check_choice("loss", self.loss, LOSSES)
+        check_choice("schedule", self.schedule, ("cosine", "constant"))
+        check_choice("penalty", self.penalty, ("adaptive", "uniform"))
+        for name in ("sharpness", "margin", "learning_rate", "frequency_scale"):
+            check_number(name, getattr(self, name), strict=True)
+        for name in ("l2", "weight_scale", "bias_scale", "input_noise"):
+            check_number(name, getattr(self, name))
+        for name in ("interpolation", "solve_fraction", "validation_fraction"):
+            check_number(name, getattr(self, name), most=1)
+
+    @classmethod
+    def choose(cls, settings: Mapping[str, Any], n_rows: int, n_features: int) -> Self:
+        """Take an estimator's settings, and fill those that are None from the table's shape."""
+        chosen = {name: settings[name] for name in SETTINGS}
+        if chosen["batch_size"] is not None:
+            check_integer("batch_size", chosen["batch_size"])
+        if isinstance(chosen["n_qubits"], str):
+            check_choice("n_qubits", chosen["n_qubits"], ("features",))
+            chosen["n_qubits"] = n_features
+        automatic: dict[str, Any] = {
+            "n_qubits": min(max(n_features, 10), 50),
+            "n_epochs": _automatic_epochs(n_rows, chosen["batch_size"] or n_rows),
+            # An angle sums over the features, so its spread would grow with their number.
+            "frequency_scale": min(1.0, math.sqrt(50 / n_features)),
+        }
+        return cls(**chosen | {name: v for name, v in automatic.items() if chosen[name] is None})
+
+    @property
+    def loss_function(self) -> Loss:
+        numbers = self.sharpness, self.margin, self.interpolation
+        return Loss(self.loss, *map(float, numbers))
+
+    def n_batches(self, n_rows: int) -> int:
+        return math.ceil(n_rows / (self.batch_size or n_rows))
+
+
+SETTINGS = tuple(field.name for field in fields(Recipe))
+
+
+def _automatic_epochs(n_rows: int, batch_size: int) -> int:
+    """Return 80 for one batch. With more, the steps grow as the root of their number."""
+    return max(round(80 / math.sqrt(math.ceil(n_rows / batch_size))), 5)

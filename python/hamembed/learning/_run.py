@@ -1,0 +1,57 @@
+"""From an estimator's settings to a trained model."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from hamembed.circuits import Circuit
+from hamembed.learning._checkpoint import Checkpoint
+from hamembed.learning._embedding import FixedReadout
+from hamembed.learning._model import Model
+from hamembed.learning._progress import Epoch, Progress
+from hamembed.learning._recipe import Recipe
+from hamembed.learning._rows import Rows
+from hamembed.learning._solver_choice import choose_solver
+from hamembed.learning._training import Trainer
+from hamembed.paulis import PauliSum
+
+
+def prepare(
+    settings: Mapping[str, Any], rows: Rows, n_classes: int, seed: int
+) -> tuple[Trainer, Progress]:
+    """Check `settings`, and return their trainer and its starting point."""
+    recipe = Recipe.choose(settings, *rows.features.shape)
+    solver = choose_solver(settings["solver"], seed)
+    circuit = Circuit.ring(recipe.n_qubits, recipe.n_layers)
+    embedding = FixedReadout(circuit, PauliSum.mean_z(recipe.n_qubits))
+    rng, validation = np.random.default_rng([seed, 0]), None
+    if recipe.validation_fraction:
+        rows, validation = rows.hold_out(recipe.validation_fraction, rng)
+    trainer = Trainer(recipe, embedding, solver, rows, validation)
+    return trainer, trainer.start(seed, n_classes, rng)
+
+
+def train(
+    trainer: Trainer,
+    first: Progress,
+    checkpoint: Checkpoint,
+    callback: Callable[[Epoch], object] | None,
+    verbose: bool,
+) -> tuple[Model, list[Epoch]]:
+    """Run from where `checkpoint` stands, or else from `first`, and report each epoch."""
+    if callback is not None and not callable(callback):
+        raise TypeError(f"callback must be callable, got {callback!r}.")
+    progress = checkpoint.progress = checkpoint.progress or first
+    done, total = len(progress.history), trainer.recipe.n_epochs
+    with tqdm(desc="Training", unit="epoch", initial=done, total=total, disable=not verbose) as bar:
+
+        def after_epoch(epoch: Epoch) -> None:
+            checkpoint.write()
+            bar.set_postfix(loss=epoch.loss, accuracy=epoch.accuracy, refresh=False)
+            bar.update()
+            if callback is not None:
+                callback(epoch)
+
+        return trainer.run(progress, after_epoch), progress.history

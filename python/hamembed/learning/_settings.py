@@ -1,0 +1,68 @@
+"""An estimator's parameters as they stand in an archive."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from hamembed import solvers
+from hamembed.io._archive import Tree
+
+_SOLVERS = {kind.__name__: kind for kind in (solvers.Exact, solvers.Iterative, solvers.MeanField)}
+# These belong to one process or one machine.
+_LOCAL = ("callback", "checkpoint", "n_jobs")
+
+
+class _UnstorableError(Exception):
+    pass
+
+
+def store_settings(settings: Mapping[str, Any]) -> Tree:
+    """Leave out whatever is not plain data, so that it comes back as its default."""
+    stored = {}
+    for name, value in settings.items():
+        try:
+            if name not in _LOCAL:
+                stored[name] = _store(value)
+        except _UnstorableError:
+            continue
+    return stored
+
+
+def restore_settings(tree: Tree) -> dict[str, Any]:
+    return {name: _restore(value) for name, value in tree.items()}
+
+
+def _store(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        return value
+    if isinstance(value, list | np.ndarray):
+        return [_store(item) for item in value]
+    if isinstance(value, tuple):
+        return {"tuple": [_store(item) for item in value]}
+    if isinstance(value, Mapping):  # JSON's keys can only be text
+        return {"mapping": [[_store(key), _store(item)] for key, item in value.items()]}
+    if type(value) in _SOLVERS.values():
+        options = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return {"solver": type(value).__name__, "options": store_settings(options)}
+    raise _UnstorableError
+
+
+def _restore(value: Any) -> Any:
+    match value:
+        case list():
+            return [_restore(item) for item in value]
+        case {"tuple": items}:
+            return tuple(map(_restore, items))
+        case {"mapping": pairs}:
+            return {_restore(key): _restore(item) for key, item in pairs}
+        case {"solver": name, "options": options}:
+            return _SOLVERS[name](**restore_settings(options))
+        case dict():
+            raise ValueError("a setting is of no known kind")
+    return value
