@@ -2,14 +2,25 @@ import io
 import json
 import re
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
+from sklearn.svm import SVC
 
 from hamembed.cli import main
+from hamembed.suites import _fashion_mnist
 from idx_files import noisy_images, write_dataset
 
 BENCH = ["bench", "fashion-mnist"]
+
+
+@pytest.fixture
+def quick(monkeypatch):
+    """Shorten training and the SVC's search, for tests of what is printed."""
+    short = {name: partial(recipe, n_epochs=8) for name, recipe in _fashion_mnist._RECIPES.items()}
+    monkeypatch.setattr(_fashion_mnist, "_RECIPES", short)
+    monkeypatch.setattr(_fashion_mnist, "tuned_svc", lambda _: SVC())
 
 
 def test_main_job_at_50_qubits(capsys):
@@ -24,6 +35,7 @@ def test_main_job_at_50_qubits(capsys):
     assert "nothing quantum was needed" in out
 
 
+@pytest.mark.usefixtures("quick")
 def test_table_claims_only_what_applies(capsys):
     assert main([*BENCH, "--qubits", "2", "--seeds", "2", "--solver", "exact"]) == 0
     out = capsys.readouterr().out
@@ -32,6 +44,7 @@ def test_table_claims_only_what_applies(capsys):
     assert "product state" not in out
 
 
+@pytest.mark.usefixtures("quick")
 def test_json_is_one_object_with_the_mean_accuracy(capsys):
     options = ["--qubits", "3", "--seeds", "2", "--first-seed", "5", "--recipe", "paper"]
     assert main([*BENCH, *options, "--jobs", "1", "--json"]) == 0
@@ -52,6 +65,7 @@ def test_any_pair_of_classes_from_idx_files(tmp_path, capsys):
     assert report["standard_error"] is None
 
 
+@pytest.mark.usefixtures("quick")
 def test_progress_bar_goes_to_a_terminal_on_stderr(monkeypatch, capsys):
     class Terminal(io.StringIO):
         def isatty(self):

@@ -2,23 +2,24 @@ import os
 import signal
 import subprocess
 import sys
+import warnings
 
 import pytest
 
-from hamembed.cli import main
+from hamembed.cli import _inspect, main
 from hamembed.suites import _fashion_mnist
 
 SMALL_BENCH = ["bench", "fashion-mnist", "--qubits", "2", "--seeds", "1"]
 
 
-@pytest.mark.parametrize("command", [[], ["bench", "fashion-mnist"]])
+@pytest.mark.parametrize("command", [[], ["fit"]])
 def test_help_loads_no_heavy_library(command):
     arguments = [sys.executable, "-X", "importtime", "-m", "hamembed", *command, "--help"]
     run = subprocess.run(arguments, capture_output=True, text=True, check=True)
     imported = {line.split("|")[-1].strip().split(".")[0] for line in run.stderr.splitlines()}
     assert run.stdout.startswith("usage: hamembed")
     assert "hamembed" in imported
-    assert not imported & {"sklearn", "qiskit"}
+    assert not imported & {"sklearn", "qiskit", "pandas", "matplotlib"}
 
 
 @pytest.mark.parametrize("argv", [[], ["bench"], ["frobnicate"]])
@@ -26,6 +27,24 @@ def test_missing_or_unknown_command_points_to_help(capsys, argv):
     assert main(argv) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert "--help" in line
+
+
+@pytest.mark.parametrize("command", ["fit", "predict", "evaluate", "inspect"])
+def test_examples_in_help_are_valid_commands(command, capsys, monkeypatch):
+    with pytest.raises(SystemExit, match="0"):
+        main([command, "--help"])
+    examples = capsys.readouterr().out.split("examples:\n")[1].splitlines()
+    ran = []
+    monkeypatch.setattr(f"hamembed.cli._{command}._run", ran.append)
+    assert [main(line.split()[1:]) for line in examples] == [0] * len(examples)
+    assert len(ran) == len(examples) >= 2
+
+
+@pytest.mark.filterwarnings("default")
+def test_warning_is_one_plain_line(monkeypatch, capsys):
+    monkeypatch.setattr(_inspect, "_run", lambda _: warnings.warn("Two\nlines.", stacklevel=1))
+    assert main(["inspect", "model.npz"]) == 0
+    assert capsys.readouterr().err == "hamembed: warning: Two lines.\n"
 
 
 def test_ctrl_c_exits_130(monkeypatch, capsys):
@@ -39,10 +58,10 @@ def test_ctrl_c_exits_130(monkeypatch, capsys):
     assert capsys.readouterr() == ("", "hamembed: interrupted\n")
 
 
-def test_closed_pipe_is_silent():
+def test_closed_pipe_is_silent(model_file):
     reader, writer = os.pipe()
     os.close(reader)
     with os.fdopen(writer, "wb") as pipe:
-        arguments = [sys.executable, "-m", "hamembed", *SMALL_BENCH]
+        arguments = [sys.executable, "-m", "hamembed", "inspect", str(model_file)]
         run = subprocess.run(arguments, stdout=pipe, stderr=subprocess.PIPE, check=False)
     assert (run.returncode, run.stderr) == (141, b"")

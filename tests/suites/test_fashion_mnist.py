@@ -29,7 +29,7 @@ def test_scores_are_those_of_direct_fits_on_the_seeds_split(recipe, make):
 def test_callback_counts_epochs_across_seeds():
     calls = []
     run_fashion_mnist(n_qubits=2, seeds=[0, 1], callback=lambda *call: calls.append(call))
-    total = 2 * HamiltonianEmbeddingClassifier().n_epochs
+    total = 2 * 80
     assert calls == [(done, total) for done in range(1, total + 1)]
 
 

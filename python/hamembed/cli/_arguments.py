@@ -1,11 +1,15 @@
-"""Argument types that subcommands share."""
+"""Arguments that subcommands share."""
 
 import argparse
+import textwrap
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
     Commands: TypeAlias = argparse._SubParsersAction[Any]
+
+SOLVERS = ("auto", "mean-field", "iterative", "exact")
 
 
 def integer_between(low: int, high: int) -> Callable[[str], int]:
@@ -18,3 +22,52 @@ def integer_between(low: int, high: int) -> Callable[[str], int]:
         return value
 
     return integer
+
+
+def add_command(
+    commands: "Commands", name: str, *, summary: str, description: str, examples: list[str]
+) -> argparse.ArgumentParser:
+    """Add a subcommand whose help ends with `examples` of its arguments."""
+    parser: argparse.ArgumentParser = commands.add_parser(
+        name,
+        help=summary,
+        description=textwrap.fill(description, 79),
+        epilog="\n".join(["examples:", *(f"  hamembed {name} {line}" for line in examples)]),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    return parser
+
+
+def add_table(parser: argparse.ArgumentParser, *, optional: bool = False) -> None:
+    """Add TABLE, and the switch that says whether it has a header."""
+    parser.add_argument(
+        "table",
+        type=Path,
+        nargs="?" if optional else None,
+        metavar="TABLE",
+        help="text separated by commas, semicolons or tabs; Parquet; or xlsx",
+    )
+    parser.add_argument(
+        "--header",
+        action=argparse.BooleanOptionalAction,
+        help="whether the first row names the columns (default: guess)",
+    )
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    """Add MODEL."""
+    parser.add_argument(
+        "model", type=Path, metavar="MODEL", help="a file from 'hamembed fit' or model.save()"
+    )
+
+
+def add_jobs(parser: argparse._ActionsContainer) -> None:
+    """Add ``--jobs``."""
+    parser.add_argument(
+        "--jobs", type=int, default=-1, metavar="N", help="threads (default: -1, every core)"
+    )
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    """Add ``--json``."""
+    parser.add_argument("--json", action="store_true", help="print one JSON object instead")

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import argparse
 import json
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
-from hamembed.cli._arguments import integer_between
+from hamembed.cli._arguments import SOLVERS, add_jobs, add_json, integer_between
+from hamembed.cli._messages import NOTHING_QUANTUM
+from hamembed.cli._scores import accuracy_and_time, scores_as_dict
 from hamembed.cli._table import format_table
 
 if TYPE_CHECKING:
     from hamembed.cli._arguments import Commands
     from hamembed.suites import FashionMnistResult
-    from hamembed.suites._scores import Scores
 
 _MAX_SEEDS = 100_000
 _MAX_FIRST_SEED = 2**32 - _MAX_SEEDS  # scikit-learn's seeds have 32 bits
@@ -66,12 +66,10 @@ def register(commands: Commands) -> None:
     )
     parser.add_argument(
         "--solver",
-        choices=("auto", "mean-field", "iterative", "exact"),
+        choices=SOLVERS,
         help="ground-state solver (default: the recipe's own)",
     )
-    parser.add_argument(
-        "--jobs", type=int, default=-1, metavar="N", help="threads (default: -1, every core)"
-    )
+    add_jobs(parser)
     parser.add_argument(
         "--data-dir",
         metavar="DIR",
@@ -85,7 +83,7 @@ def register(commands: Commands) -> None:
         metavar=("A", "B"),
         help="two labels (default: 3 6, dress and shirt; others need --data-dir)",
     )
-    parser.add_argument("--json", action="store_true", help="print one JSON object, not a table")
+    add_json(parser)
 
 
 def _run_fashion_mnist(args: argparse.Namespace) -> None:
@@ -112,14 +110,6 @@ def _run_fashion_mnist(args: argparse.Namespace) -> None:
 
 
 def _as_json(args: argparse.Namespace, seeds: range, result: FashionMnistResult) -> str:
-    def summary(scores: Scores) -> dict[str, Any]:
-        return {
-            "accuracy": scores.accuracy,
-            "standard_error": scores.standard_error,
-            "fit_seconds": scores.fit_seconds,
-            **asdict(scores),
-        }
-
     report = {
         "suite": "fashion-mnist",
         "classes": args.classes,
@@ -129,8 +119,8 @@ def _as_json(args: argparse.Namespace, seeds: range, result: FashionMnistResult)
         "seeds": list(seeds),
         "n_train": result.n_train,
         "n_test": result.n_test,
-        **summary(result.model),
-        "svc": summary(result.svc),
+        **scores_as_dict(result.model),
+        "svc": scores_as_dict(result.svc),
         "published": result.published,
         "product_state": result.product_state,
         "pca_includes_test_images": True,
@@ -139,10 +129,6 @@ def _as_json(args: argparse.Namespace, seeds: range, result: FashionMnistResult)
 
 
 def _as_text(args: argparse.Namespace, seeds: range, result: FashionMnistResult) -> str:
-    def row(name: str, scores: Scores) -> tuple[str, str, str]:
-        error = "" if scores.standard_error is None else f" ± {scores.standard_error:.3f}"
-        return name, f"{scores.accuracy:.3f}{error}", f"{scores.fit_seconds:.1f} s"
-
     if args.data_dir is None:
         task = "Fashion-MNIST, dress vs shirt"
     else:
@@ -151,8 +137,8 @@ def _as_text(args: argparse.Namespace, seeds: range, result: FashionMnistResult)
     solver = "" if args.solver is None else f", {args.solver} solver"
     rows = [
         ("Model", "Test accuracy", "Time per fit"),
-        row(f"hamembed, {args.recipe} recipe{solver}", result.model),
-        row("SVC with grid search, same splits", result.svc),
+        (f"hamembed, {args.recipe} recipe{solver}", *accuracy_and_time(result.model)),
+        ("SVC with grid search, same splits", *accuracy_and_time(result.svc)),
         *((_PUBLISHED_ROWS[key], f"{value:g}", "") for key, value in result.published.items()),
     ]
     lines = [
@@ -167,5 +153,5 @@ def _as_text(args: argparse.Namespace, seeds: range, result: FashionMnistResult)
     lines.append("The SVC's time covers its whole search, on one thread.")
     lines.append("PCA is fitted on all images, test images included, as in the paper.")
     if result.product_state:
-        lines.append("The trained state is a product state, so nothing quantum was needed.")
+        lines.append(NOTHING_QUANTUM)
     return "\n".join(lines)

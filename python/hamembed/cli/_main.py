@@ -7,15 +7,27 @@ the parsed arguments. It imports the library inside that function, so that ``--h
 import argparse
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
-from hamembed.cli import _bench
+from hamembed._core import __version__
+from hamembed.cli import _bench, _evaluate, _fit, _inspect, _predict
+from hamembed.cli._messages import note
 
-_SUBCOMMANDS = (_bench,)
+_SUBCOMMANDS = (_evaluate, _fit, _predict, _inspect, _bench)
 _MISTAKE = 2
 _INTERRUPTED = 130  # 128 + SIGINT, as shells report it
 _READER_GONE = 141  # 128 + SIGPIPE
+_EPILOG = f"""\
+examples:
+  hamembed evaluate wine.csv --target quality
+  hamembed fit wine.csv --target quality --out wine.npz
+  hamembed predict wine.npz new.csv > predictions.csv
+  hamembed inspect wine.npz --plots figures
+
+exit codes: 0 done, {_MISTAKE} bad input, {_INTERRUPTED} interrupted, {_READER_GONE} output closed
+"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -26,16 +38,24 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line with `argv`, by default the process's own, and return the exit code."""
-    parser = _Parser(prog="hamembed", description="Quantum classifiers by Hamiltonian embedding.")
+    parser = _Parser(
+        prog="hamembed",
+        description="Quantum classifiers by Hamiltonian embedding.",
+        epilog=_EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"hamembed {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for subcommand in _SUBCOMMANDS:
         subcommand.register(commands)
     try:
         args = parser.parse_args(argv)
-        args.run(args)
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            args.run(args)
         sys.stdout.flush()
     except KeyboardInterrupt:
-        print("hamembed: interrupted", file=sys.stderr)
+        note("hamembed: interrupted")
         return _INTERRUPTED
     except BrokenPipeError:
         # Python flushes again at exit, and would complain again.
@@ -43,6 +63,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _READER_GONE
     except (ValueError, OSError, MemoryError) as error:
         message = " ".join(str(error).splitlines()) or type(error).__name__
-        print(f"hamembed: error: {message}", file=sys.stderr)
+        note(f"hamembed: error: {message}")
         return _MISTAKE
     return 0
+
+
+def _show_warning(message: Warning | str, *_where: object, **_more: object) -> None:
+    note(f"hamembed: warning: {' '.join(str(message).split())}")

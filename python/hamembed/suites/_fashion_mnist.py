@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hamembed.learning import HamiltonianEmbeddingClassifier
+from hamembed.learning._recipe import Recipe
 from hamembed.states._product import ProductState
 from hamembed.suites._baselines import tuned_svc
 from hamembed.suites._images import DRESS_AND_SHIRT, load_fashion_mnist
 from hamembed.suites._protocol import N_TEST, N_TRAIN, split_rows
 from hamembed.suites._scores import Scores
 
-_RECIPES = {
+_RECIPES: dict[str, Callable[..., HamiltonianEmbeddingClassifier]] = {
     "default": HamiltonianEmbeddingClassifier,
     "paper": HamiltonianEmbeddingClassifier.paper,
 }
@@ -93,7 +94,8 @@ def run_fashion_mnist(
     if solver is not None:
         options["solver"] = solver
     if callback is not None:
-        done, total = itertools.count(1), len(seeds) * _RECIPES[recipe](**options).n_epochs
+        n_epochs = Recipe.choose(_RECIPES[recipe]().get_params(), N_TRAIN, n_qubits).n_epochs
+        done, total = itertools.count(1), len(seeds) * n_epochs
         options["callback"] = lambda _epoch: callback(next(done), total)
 
     ours, svc, product_state = Scores(), Scores(), True

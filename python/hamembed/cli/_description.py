@@ -1,0 +1,73 @@
+"""What a fitted classifier is, as JSON-able facts and as text."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from hamembed.cli._messages import NOTHING_QUANTUM, counted, listing, printable
+from hamembed.cli._saved_model import feature_names
+from hamembed.cli._training_table import Layout
+from hamembed.learning._fitted import FittedClassifier
+from hamembed.states._product import ProductState
+
+_N_MOST_USED = 5
+
+
+def is_product_state(model: FittedClassifier) -> bool:
+    """Return whether every register's state is held as one state per qubit."""
+    return model.n_qubits_ == 1 or all(isinstance(state, ProductState) for state in model.states_)
+
+
+def describe(model: FittedClassifier, layout: Layout | None) -> dict[str, Any]:
+    """Return the facts about `model`, which was trained on a table of that `layout` if any."""
+    left_out = {} if layout is None else layout.left_out
+    confusion = model.training_confusion_
+    return {
+        "estimator": type(model).__name__,
+        "target": None if layout is None else layout.target,
+        "classes": model.classes_.tolist(),
+        "n_rows": model.n_samples_,
+        "columns": feature_names(model),
+        "left_out": left_out | ({} if model._columns is None else model._columns.left_out),
+        "n_qubits": model.n_qubits_,
+        "n_angles": model.circuit_.n_angles,
+        "n_registers": len(model.states_),
+        "n_weights": model.weights_.size,
+        "product_state": is_product_state(model),
+        "chosen_settings": getattr(model, "best_params_", None),
+        "training_accuracy": float(confusion.trace() / confusion.sum()),
+        "training_confusion": confusion.tolist(),
+        "feature_importances": model.feature_importances_.tolist(),
+        "history": [asdict(epoch) for epoch in model.history_],
+    }
+
+
+def format_description(facts: Mapping[str, Any]) -> str:
+    """Lay out what `describe` returned."""
+    ranked = sorted(
+        zip(facts["columns"], facts["feature_importances"], strict=True), key=lambda pair: -pair[1]
+    )
+    registers = "" if facts["n_registers"] == 1 else f"{facts['n_registers']} registers of "
+    settings = (facts["chosen_settings"] or {}).items()
+    fields = {
+        "Model": facts["estimator"],
+        "Target": printable(facts["target"] or ""),
+        "Classes": listing(facts["classes"]),
+        "Columns": listing(facts["columns"]),
+        "Left out": listing(facts["left_out"]),
+        "Most used": listing(f"{name} ({share:.0%})" for name, share in ranked[:_N_MOST_USED]),
+        "Circuit": f"{registers}{counted(facts['n_qubits'], 'qubit')} and "
+        f"{counted(facts['n_angles'], 'angle')}; {counted(facts['n_weights'], 'weight')}",
+        "Settings chosen": listing(f"{name}={_brief(value)}" for name, value in settings),
+        "Trained on": f"{counted(facts['n_rows'], 'row')}, "
+        f"for {counted(len(facts['history']), 'epoch')}",
+        "Training accuracy": f"{facts['training_accuracy']:.3f} (expect less on unseen rows)",
+    }
+    width = max(map(len, fields))
+    lines = [f"{name:{width}}   {value}" for name, value in fields.items() if value]
+    general = "The trained state may be entangled. Predicting with it needs no quantum device."
+    return "\n".join([*lines, "", NOTHING_QUANTUM if facts["product_state"] else general])
+
+
+def _brief(value: object) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)

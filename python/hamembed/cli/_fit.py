@@ -1,0 +1,68 @@
+"""``hamembed fit``: train on a table and save the model."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hamembed.cli._arguments import add_command, add_json
+from hamembed.cli._messages import note, printable
+from hamembed.cli._paths import check_writable
+from hamembed.cli._training import add_training_options, new_classifier
+
+if TYPE_CHECKING:
+    from hamembed.cli._arguments import Commands
+
+
+def register(commands: Commands) -> None:
+    """Add ``fit``."""
+    parser = add_command(
+        commands,
+        "fit",
+        summary="train on a table and save the model",
+        description="Train a classifier on every labelled row of a table, and save it. Settings "
+        "are chosen from the data. Categories and missing values are handled; id, constant and "
+        "free-text columns are left out.",
+        examples=[
+            "wine.csv --target quality --out wine.npz",
+            "cells.data --no-header --drop 0 --class-weight balanced --out cells.npz",
+            "large.parquet --no-search --checkpoint progress.npz --out large.npz",
+        ],
+    )
+    parser.set_defaults(run=_run)
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="MODEL", help="the model file to write"
+    )
+    add_training_options(
+        parser, checkpoint_help="save progress here, and resume from it when run again"
+    )
+    add_json(parser)
+
+
+def _run(args: argparse.Namespace) -> None:
+    check_writable("--out", args.out, others={"table": args.table, "checkpoint": args.checkpoint})
+    if args.checkpoint is not None:
+        check_writable("--checkpoint", args.checkpoint, others={"table": args.table})
+
+    from hamembed.cli._description import describe, format_description
+    from hamembed.cli._training_table import METADATA_KEY, read_training_table
+
+    X, y, layout = read_training_table(args)
+    model = new_classifier(args, args.checkpoint)
+    note("Choosing settings, then training." if args.search else "Training.")
+    model.fit(X, y)
+    model.metadata_[METADATA_KEY] = asdict(layout)
+    model.save(args.out)
+    facts = describe(model, layout)
+    if args.json:
+        print(json.dumps({"path": str(args.out), **facts}, allow_nan=False))
+    else:
+        print(format_description(facts))
+        print(
+            printable(
+                f"Saved {args.out}. For its accuracy on unseen rows, run 'hamembed evaluate'."
+            )
+        )

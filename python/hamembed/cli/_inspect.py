@@ -1,0 +1,144 @@
+"""``hamembed inspect``: say what a saved model is, and plot how it does."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hamembed.cli._arguments import add_command, add_jobs, add_json, add_model, add_table
+from hamembed.cli._messages import counted, listing, note, printable
+from hamembed.cli._paths import check_writable
+from hamembed.cli._table import format_table
+
+if TYPE_CHECKING:
+    from hamembed.cli._arguments import Commands
+    from hamembed.cli._saved_model import SavedModel
+    from hamembed.learning import Epoch
+
+_PLOTS = ("training-curves.png", "confusion-matrix.png", "feature-use.png")
+_MAX_CLASSES_PRINTED = 12
+
+
+def register(commands: Commands) -> None:
+    """Add ``inspect``."""
+    parser = add_command(
+        commands,
+        "inspect",
+        summary="describe a saved model, and plot it",
+        description="Say what a model is, which columns it uses most, and whether anything quantum "
+        "was needed. The confusion matrix is on the training rows, or on TABLE if you give one; "
+        "TABLE must hold the true labels.",
+        examples=["wine.npz", "wine.npz held-out.csv --plots figures", "wine.npz --json"],
+    )
+    parser.set_defaults(run=_run)
+    add_model(parser)
+    add_table(parser, optional=True)
+    parser.add_argument(
+        "--target",
+        metavar="COLUMN",
+        help="TABLE's column of labels, by name or by number from 0 (default: as in training)",
+    )
+    parser.add_argument(
+        "--plots", type=Path, metavar="DIR", help=f"write {', '.join(_PLOTS)} in this folder"
+    )
+    add_jobs(parser)
+    add_json(parser)
+
+
+def _run(args: argparse.Namespace) -> None:
+    if args.table is None and (args.target is not None or args.header is not None):
+        raise ValueError("--target, --header and --no-header describe TABLE, but none was given.")
+
+    from hamembed.cli._description import describe, format_description
+    from hamembed.cli._saved_model import SavedModel
+
+    saved = SavedModel.load(args.model, n_jobs=args.jobs)
+    facts = describe(saved.classifier, saved.layout)
+    title = "Confusion on the training rows, stored at training time"
+    classes, counts = facts["classes"], facts["training_confusion"]
+    if args.table is not None:
+        tested = facts["table"] = _test(saved, args)
+        classes, counts = tested["classes"], tested["confusion"]
+        title = (
+            f"Confusion on {args.table.name}: "
+            f"accuracy {tested['accuracy']:.3f} on {counted(tested['n_rows'], 'row')}"
+        )
+    names = [str(label) for label in classes]
+    if args.plots is not None:
+        facts["plots"] = _plot(args, facts, saved.classifier.history_, counts, names, title)
+    if args.json:
+        print(json.dumps(facts, allow_nan=False))
+    else:
+        print(format_description(facts), _format_confusion(counts, names, title), sep="\n\n")
+
+
+def _test(saved: SavedModel, args: argparse.Namespace) -> dict[str, Any]:
+    """Return the accuracy and confusion matrix on the table's labelled rows."""
+    from sklearn.metrics import confusion_matrix
+
+    X, truth = saved.read_labelled_rows(args.table, header=args.header, target=args.target)
+    known = saved.classifier.classes_.tolist()
+    classes = list(dict.fromkeys([*known, *truth]))
+    if set(known).isdisjoint(truth):
+        raise ValueError(
+            f"Expected labels among {listing(known)}, got {listing(classes[len(known) :])}. "
+            "Name the column of labels with --target."
+        )
+    if unseen := classes[len(known) :]:
+        note(f"Labels that training never saw count as errors: {listing(unseen)}.")
+    position = {label: index for index, label in enumerate(classes)}
+    counts = confusion_matrix(
+        [position[label] for label in truth],
+        [position[label] for label in saved.classifier.predict(X).tolist()],
+        labels=range(len(classes)),
+    )
+    return {
+        "n_rows": len(truth),
+        "accuracy": float(counts.trace() / len(truth)),
+        "classes": classes,
+        "confusion": counts.tolist(),
+    }
+
+
+def _plot(
+    args: argparse.Namespace,
+    facts: dict[str, Any],
+    history: list[Epoch],
+    counts: list[list[float]],
+    classes: list[str],
+    title: str,
+) -> list[str]:
+    import numpy as np
+
+    from hamembed.io._atomic import replacing
+    from hamembed.suites import _plots
+
+    if args.plots.exists() and not args.plots.is_dir():
+        raise ValueError(f"--plots must name a folder, but {args.plots} is a file.")
+    args.plots.mkdir(parents=True, exist_ok=True)
+    paths = [args.plots / name for name in _PLOTS]
+    for path in paths:
+        check_writable("--plots", path, others={"model": args.model, "table": args.table})
+    figures = (
+        _plots.training_curves(history),
+        _plots.confusion_matrix(np.array(counts, dtype=float), classes, title=printable(title)),
+        _plots.feature_use(np.array(facts["feature_importances"]), facts["columns"]),
+    )
+    for figure, path in zip(figures, paths, strict=True):
+        with replacing(path) as stream:
+            figure.savefig(stream, format="png", dpi=120, bbox_inches="tight")
+        note(f"Wrote {path}.")
+    return [str(path) for path in paths]
+
+
+def _format_confusion(counts: list[list[float]], classes: list[str], title: str) -> str:
+    if len(classes) > _MAX_CLASSES_PRINTED:
+        return f"{printable(title)}\nFor a matrix of {len(classes)} classes, use --plots or --json."
+    names = [printable(name) for name in classes]
+    rows = [
+        [name, *(f"{count:,.1f}".removesuffix(".0") for count in row)]
+        for name, row in zip(names, counts, strict=True)
+    ]
+    return "\n".join([printable(title), format_table([["true \\ predicted", *names], *rows])])

@@ -1,0 +1,166 @@
+"""A model file, and how to read a new table for it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hamembed.cli._messages import counted, note
+from hamembed.cli._training_table import METADATA_KEY, Layout
+from hamembed.io._table_layout import name_key
+from hamembed.io._table_values import MISSING_NUMBER
+from hamembed.io._tables import find_column, match_columns, read_table
+from hamembed.learning import load
+from hamembed.learning._fitted import FittedClassifier
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from hamembed._arrays import Floats
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """A classifier, with the layout of its training table if ``hamembed fit`` made it."""
+
+    classifier: FittedClassifier
+    layout: Layout | None
+
+    @classmethod
+    def load(cls, path: Path, *, n_jobs: int) -> SavedModel:
+        """Read a model file."""
+        classifier = load(path)
+        classifier.n_jobs = n_jobs
+        if METADATA_KEY not in classifier.metadata_:
+            return cls(classifier, None)
+        features = list(getattr(classifier, "feature_names_in_", ()))
+        layout = Layout.from_json(classifier.metadata_[METADATA_KEY], features)
+        if layout is None:
+            raise ValueError(
+                f"Cannot use {path}: its metadata under {METADATA_KEY!r} should describe the "
+                "columns of its training table, and does not."
+            )
+        return cls(classifier, layout)
+
+    def read_rows(self, path: Path, *, header: bool | None) -> pd.DataFrame | Floats:
+        """Return every row of a table, as the classifier takes them."""
+        table = self._read(path, header)
+        position = None
+        if self.layout is not None:
+            position = self.layout.columns.index(self.layout.target)
+        elif table.shape[1] == len(self._inputs) + 1:
+            # Nothing says where the target stood, so a spare column must prove that it is one.
+            found = set(self._labels(table.iloc[:, -1])) - {None}
+            if found and found <= set(self.classifier.classes_.tolist()):
+                position = len(self._inputs)
+        return self._features(table, position)
+
+    def read_labelled_rows(
+        self, path: Path, *, header: bool | None, target: str | None
+    ) -> tuple[pd.DataFrame | Floats, list[Any]]:
+        """Return the rows that have a label, and those labels in the classifier's spelling."""
+        table = self._read(path, header)
+        target = self._target(table) if target is None else find_column(table, target)
+        labels = self._labels(table[target])
+        labelled = np.array([label is not None for label in labels])
+        if not labelled.any():
+            raise ValueError(f"Expected true labels in column {target!r}, but it is empty.")
+        if not labelled.all():
+            note(f"Left out {counted(int((~labelled).sum()), 'row')} with no label.")
+        X = self._features(table.loc[labelled].drop(columns=target), None)
+        return X, [label for label in labels if label is not None]
+
+    @property
+    def _is_named(self) -> bool:
+        return hasattr(self.classifier, "feature_names_in_")
+
+    @property
+    def _had_header(self) -> bool:
+        return self._is_named if self.layout is None else self.layout.has_header
+
+    @property
+    def _inputs(self) -> list[str]:
+        return feature_names(self.classifier) if self.layout is None else self.layout.inputs
+
+    def _read(self, path: Path, header: bool | None) -> pd.DataFrame:
+        table = read_table(path, header=header, expected=self._inputs)
+        for sentence in table.attrs["notes"]:
+            note(sentence)
+        if table.attrs["has_header"] != self._had_header:
+            nameless = "table" if self._had_header else "model"
+            note(f"Matching columns by position, since the {nameless} has no column names.")
+        return table
+
+    def _target(self, table: pd.DataFrame) -> str:
+        names: list[str] = list(table.columns)
+        by_name = self._had_header and table.attrs["has_header"]
+        if by_name and self.layout is not None:
+            if alike := [name for name in names if name_key(name) == name_key(self.layout.target)]:
+                return self.layout.target if self.layout.target in alike else alike[0]
+        elif by_name:
+            if len(spare := [name for name in names if name not in self._inputs]) == 1:
+                return spare[0]
+        elif len(names) == len(self._inputs) + 1:
+            return names[self.layout.columns.index(self.layout.target) if self.layout else -1]
+        trained = "" if self.layout is None else f" (in training, {self.layout.target!r})"
+        raise ValueError(
+            f"Expected a column of true labels{trained}, and cannot tell which it is. "
+            "Add it, or name it with --target."
+        )
+
+    def _labels(self, cells: pd.Series) -> list[Any]:
+        """Return the class that each cell names; else None if it is missing; else its text."""
+        classes = self.classifier.classes_.tolist()
+        exact = {str(label): label for label in classes}
+        alike = {_spelling_key(str(label)): label for label in classes}
+
+        def label(text: str) -> Any:
+            unknown = None if text.lower() in MISSING_NUMBER else text
+            return exact.get(text, alike.get(_spelling_key(text), unknown))
+
+        return [label(text) for text in cells.astype("string").fillna("")]
+
+    def _features(self, table: pd.DataFrame, target_position: int | None) -> pd.DataFrame | Floats:
+        names, encoder = feature_names(self.classifier), self.classifier._columns
+        X = match_columns(
+            table,
+            names=self._inputs,
+            used=set(names) - set(() if encoder is None else encoder.left_out),
+            target=None if self.layout is None else self.layout.target,
+            target_position=target_position,
+            had_header=self._had_header,
+            text=() if encoder is None else encoder.categorical,
+        )[names]
+        if encoder is None:
+            _check_numbers(X)
+        if self._is_named:
+            return X
+        return X.to_numpy(np.float64) if encoder is None else X.set_axis(range(len(names)), axis=1)
+
+
+def feature_names(classifier: FittedClassifier) -> list[str]:
+    """Return the name of each column that `classifier` takes, or its number if it has none."""
+    if classifier._columns is not None:
+        return [column.name for column in classifier._columns.columns]
+    names = getattr(classifier, "feature_names_in_", range(classifier.n_features_in_))
+    return [str(name) for name in names]
+
+
+def _spelling_key(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text.casefold()
+
+
+def _check_numbers(X: pd.DataFrame) -> None:
+    for name, column in X.items():
+        if column.dtype.kind not in "biuf" or column.isna().any():
+            found = "a missing value" if column.dtype.kind in "biuf" else "text"
+            raise ValueError(
+                f"This model was fitted on an array, so it needs a number in every cell, but "
+                f"column {name} has {found}."
+            )

@@ -1,0 +1,54 @@
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+
+from hamembed import HamiltonianEmbeddingClassifier
+
+
+def test_json_equals_cross_validation_in_python(run, saved, quick_options):
+    rng = np.random.default_rng(1)
+    X = pd.DataFrame(rng.normal(size=(45, 2)), columns=["a", "b"])
+    y = np.where(X["a"] + rng.normal(size=45) > 0, 1, -1)
+    options = ["--folds", 3, "--seed", 4, "--json", *quick_options]
+    out, err = run("evaluate", saved(X.assign(y=y)), *options)
+    model = HamiltonianEmbeddingClassifier(4, n_epochs=10, random_state=4, n_jobs=1)
+    expected = cross_val_score(model, X, y, cv=StratifiedKFold(3, shuffle=True, random_state=4))
+    report = json.loads(out)
+    assert report["accuracies"] == pytest.approx(expected)
+    assert report["accuracy"] == pytest.approx(expected.mean())
+    assert list(report["baselines"]) == ["majority", "logistic_regression", "svc"]
+    assert "Fold 3 of 3" in err
+
+
+def test_report_on_an_easy_table(run, birds_file, quick_options):
+    out = run("evaluate", birds_file, "--target", "kind", *quick_options).out
+    assert re.search(r"majority class +0\.600 ± 0\.\d{3} +0\.500", out)
+    assert "hamembed ties, within noise, with the best baseline, logistic regression." in out
+    assert "5 folds (seed 0)" in out
+
+
+def test_a_loss_is_called_a_loss(run, saved):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 12)), columns=list("abcdefghijkl"))
+    table = saved(X.assign(y=np.where(X.sum(axis=1) > 0, "up", "down")))
+    out = run("evaluate", table, "--no-search", "--qubits", 1, "--epochs", 1, "--folds", 2).out
+    assert "hamembed loses to the best baseline" in out
+
+
+def test_rare_classes_and_a_checkpoint_per_fold(run, saved, tmp_path, quick_options):
+    table = saved(pd.DataFrame({"x": [0.1, 0.2, 1.1, 1.2, 2.5], "y": list("aabbc")}))
+    options = ["--checkpoint", tmp_path / "progress", "--json", *quick_options]
+    out, err = run("evaluate", table, *options)
+    assert json.loads(out)["folds"] == 2
+    assert "Using 2 folds, not 5" in err
+    assert "not tested in every fold: c." in err
+    assert sorted(path.suffix for path in tmp_path.glob("progress*")) == [".1", ".2"]
+
+
+def test_too_few_rows_or_folds(refused, saved):
+    table = saved(pd.DataFrame({"x": [0.1, 0.2, 1.1], "y": list("aab")}))
+    assert "2 classes with 2 or more rows" in refused("evaluate", table)
+    assert "--folds" in refused("evaluate", table, "--folds", 1)

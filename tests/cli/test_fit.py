@@ -1,0 +1,101 @@
+import json
+
+import pytest
+from numpy.testing import assert_array_equal
+
+import hamembed
+from hamembed import HamiltonianEmbeddingClassifier, HamiltonianEmbeddingClassifierCV
+from hamembed.cli import _fit
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "model.npz"
+
+
+def test_fit_says_what_it_left_out(run, birds_file, out, quick_options):
+    report, notes = run("fit", birds_file, "--target", 2, "--out", out, *quick_options)
+    assert "Left out 'id': it is an id." in notes
+    assert "Left out 'survey': it is constant." in notes
+    assert "'kind' (2 classes: duck, swan) from 3 columns" in notes
+    assert f"Saved {out}" in report
+    assert list(hamembed.load(out).feature_names_in_) == ["mass", "wing", "site"]
+
+
+def test_options_reach_the_same_model_as_python(run, birds, birds_file, out, quick_options):
+    columns = ["--target", "kind", "--drop", "site", "--drop", 1]
+    options = ["--seed", 3, "--solver", "exact", "--class-weight", "balanced", *quick_options]
+    report = json.loads(run("fit", birds_file, "--out", out, *columns, *options, "--json").out)
+    expected = HamiltonianEmbeddingClassifier(
+        4, n_epochs=10, solver="exact", class_weight="balanced", random_state=3, n_jobs=1
+    ).fit(birds[["wing"]], birds["kind"])
+    assert_array_equal(hamembed.load(out).weights_, expected.weights_)
+    assert set(report["left_out"]) == {"id", "mass", "site", "survey"}
+    assert report["product_state"] is False
+
+
+def test_default_searches_and_takes_the_last_column(run, birds, saved, out):
+    table = saved(birds[["wing", "kind"]][:20])
+    report = json.loads(run("fit", table, "--out", out, "--qubits", 2, "--epochs", 3, "--json").out)
+    assert report["estimator"] == HamiltonianEmbeddingClassifierCV.__name__
+    assert report["target"] == "kind"
+    assert report["chosen_settings"] == hamembed.load(out).best_params_ != {}
+
+
+def test_interrupted_fit_resumes(run, birds_file, model_file, out, quick_options, monkeypatch):
+    def stop_halfway(epoch):
+        epochs.append(epoch.index)
+        if len(epochs) == 5:
+            raise KeyboardInterrupt
+
+    epochs, new = [], _fit.new_classifier
+    monkeypatch.setattr(
+        _fit, "new_classifier", lambda *a: new(*a).set_params(callback=stop_halfway)
+    )
+    arguments = ["fit", birds_file, "--target", "kind", "--out", out, *quick_options]
+    arguments += ["--checkpoint", out.with_name("progress.npz")]
+    assert hamembed.cli.main(list(map(str, arguments))) == 130
+    assert not out.exists()
+    run(*arguments)
+    assert epochs.count(0) == 1
+    assert_array_equal(hamembed.load(out).weights_, hamembed.load(model_file).weights_)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--out table.csv", "also the table"),
+        ("--out link.csv", "also the table"),
+        ("--out .", "is a folder"),
+        ("--out absent/model.npz", "absent"),
+        ("--out m.npz --checkpoint table.csv", "also the table"),
+        ("--out m.npz --checkpoint ./m.npz", "also the checkpoint"),
+        ("--out m.npz --target knid", "Did you mean 'kind'"),
+        ("--out m.npz --target mass", "measurement"),
+        ("--out m.npz --target kind --drop 1 --drop 3 --drop 4", "No column is left"),
+        ("--out m.npz --epochs 0", "--epochs"),
+        ("", "--out"),
+    ],
+)
+def test_mistakes_are_refused_before_training(refused, birds, saved, monkeypatch, options, cause):
+    table = saved(birds)
+    before = table.read_bytes()
+    monkeypatch.chdir(table.parent)
+    table.with_name("link.csv").symlink_to(table)
+    monkeypatch.setattr(_fit, "new_classifier", lambda *_: pytest.fail("Training began."))
+    assert cause in refused("fit", table, *options.split())
+    assert table.read_bytes() == before
+    assert sorted(path.name for path in table.parent.iterdir()) == ["link.csv", "table.csv"]
+
+
+def test_failed_fit_leaves_the_old_model(refused, birds_file, out):
+    out.write_bytes(b"old")
+    assert "got 0" in refused("fit", birds_file, "--target", "kind", "--out", out, "--qubits", 0)
+    assert out.read_bytes() == b"old"
+
+
+def test_missing_and_empty_tables(refused, tmp_path, out):
+    table = tmp_path / "table.csv"
+    assert "table.csv" in refused("fit", table, "--out", out)
+    table.touch()
+    assert "empty" in refused("fit", table, "--out", out)

@@ -1,0 +1,127 @@
+import csv
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import hamembed
+from hamembed import HamiltonianEmbeddingClassifier
+from hamembed.cli._csv import format_predictions
+
+FEATURES = ["mass", "wing", "site"]
+
+
+def assert_predicts(text, model, X):
+    table = pd.read_csv(io.StringIO(text))
+    assert table.columns.tolist() == ["prediction", *(f"P({name})" for name in model.classes_)]
+    assert table["prediction"].tolist() == model.predict(X).tolist()
+    assert_allclose(table.iloc[:, 1:], model.predict_proba(X), atol=1e-12)
+
+
+def fitted(X, y, path):
+    model = HamiltonianEmbeddingClassifier(2, n_epochs=3, random_state=0, n_jobs=1).fit(X, y)
+    model.save(path)
+    return model
+
+
+@pytest.mark.parametrize(
+    ("columns", "header"),
+    [
+        ("id mass kind wing site survey", True),
+        ("site wing mass", True),
+        ("id mass kind wing site survey", False),
+        ("id mass wing site survey", False),
+    ],
+)
+def test_columns_are_matched(run, birds, saved, model_file, columns, header):
+    text = run("predict", model_file, saved(birds[columns.split()], header=header)).out
+    assert_predicts(text, hamembed.load(model_file), birds[FEATURES])
+
+
+def test_one_row_whose_category_looks_like_a_number(run, birds, saved, model_file):
+    row = birds[birds["site"] == "2"][:1]
+    text = run("predict", model_file, saved(row)).out
+    assert_predicts(text, hamembed.load(model_file), row[FEATURES])
+
+
+def test_missing_columns_are_named(refused, birds, saved, model_file):
+    assert "'mass', 'site'" in refused("predict", model_file, saved(birds[["id", "wing"]]))
+
+
+def test_out_and_json_agree_with_standard_output(run, birds_file, model_file, tmp_path):
+    text, path = run("predict", model_file, birds_file).out, tmp_path / "out.csv"
+    assert run("predict", model_file, birds_file, "--out", path).out == ""
+    assert path.read_text() == text
+    report = json.loads(run("predict", model_file, birds_file, "--json").out)
+    rows = list(csv.reader(io.StringIO(text)))[1:]
+    assert report["predictions"] == [row[0] for row in rows]
+    assert report["probabilities"] == [list(map(float, row[1:])) for row in rows]
+
+
+def test_out_may_not_replace_an_input(refused, birds_file, model_file):
+    assert "also the table" in refused("predict", model_file, birds_file, "--out", birds_file)
+    assert "also the model" in refused("predict", model_file, birds_file, "--out", model_file)
+
+
+def test_model_fitted_on_a_dataframe(run, birds, saved, tmp_path):
+    X = birds[["survey", *FEATURES]]
+    model = fitted(X, birds["kind"], tmp_path / "m.npz")
+    table = saved(birds[["kind", "site", "wing", "mass"]])
+    assert_predicts(run("predict", tmp_path / "m.npz", table).out, model, X)
+
+
+@pytest.mark.parametrize("container", [np.asarray, pd.DataFrame])
+def test_model_fitted_without_names(run, refused, saved, tmp_path, container):
+    values = np.random.default_rng(0).normal(size=(12, 2))
+    y, path = np.where(values[:, 0] > 0, 1, -1), tmp_path / "m.npz"
+    model, table = fitted(container(values), y, path), pd.DataFrame(values, columns=["a", "b"])
+    for new, header in [(table, False), (table, True), (table.assign(y=y), False)]:
+        text = run("predict", path, saved(new, header=header)).out
+        assert_predicts(text, model, container(values))
+    # Taking the last column for a target would shift every feature by one.
+    assert "expected 2" in refused("predict", path, saved(table.reset_index()))
+    assert "column 1" in refused("predict", path, saved(table.assign(b="word"))).lower().replace(
+        "'", ""
+    )
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"columns": "mass"},
+        {"columns": [["mass"], "kind"]},
+        {"target": "absent"},
+        {"has_header": 1},
+        {"left_out": {}},
+    ],
+)
+def test_damaged_table_record_is_refused(refused, birds_file, model_file, tmp_path, damage):
+    model = hamembed.load(model_file)
+    model.metadata_["table"] |= damage
+    model.save(tmp_path / "m.npz")
+    assert "training table" in refused("predict", tmp_path / "m.npz", birds_file)
+
+
+def test_swapped_arguments_are_refused(refused, birds_file, model_file):
+    assert "birds.csv" in refused("predict", birds_file, model_file)
+
+
+@pytest.mark.parametrize(
+    ("label", "cell"),
+    [
+        *((text, f"'{text}") for text in ["=1+1", "+A1", "-1+2", "@SUM(A1)", " =1", "\t1", "-inf"]),
+        *((text, text) for text in ["-1", "+2.5", "-1e-3", "a=b", 'a,"b"', "a\nb", "a\rb"]),
+        (-1, "-1"),
+    ],
+)
+def test_formulas_stay_text_and_numbers_stay_numbers(label, cell):
+    text = format_predictions([label], [label], np.ones((1, 1)))
+    rows = list(csv.reader(io.StringIO(text, newline="")))
+    assert rows == [["prediction", f"P({label})"], [cell, "1.0"]]
+
+
+def test_label_with_a_semicolon_is_quoted():
+    assert format_predictions(["a;=b"], ["a;=b"], np.ones((1, 1))).endswith('"a;=b","1.0"\n')
