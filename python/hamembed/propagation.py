@@ -46,9 +46,12 @@ class Propagator:
         self._readout = check_type("readout", readout, PauliSum)
         self._n_jobs = n_jobs
         count_threads(n_jobs)
+        quarter_turns = circuit._angle_map.quarter_turns
+        # The plan takes one angle for each gate that is not a Clifford gate.
+        self._angle_map = circuit._angle_map.restricted(quarter_turns < 0)
         self._plan = _core.Plan(
             circuit._generators,
-            np.full(circuit.n_angles, -1, np.int8),
+            quarter_turns,
             readout._strings,
             readout._coeffs,
             os.environ.get("HAMEMBED_SIMD") or _core.instruction_sets()[0],
@@ -62,7 +65,7 @@ class Propagator:
 
         Which strings the sum holds, and their order, depends only on the circuit and the readout.
         """
-        angles = self._check(angles)
+        angles = self._gate_angles(angles)
         weights = check_floats("weights", weights, (len(angles),))
         coeffs = self._plan.weighted_sum(angles, weights, count_threads(self._n_jobs))
         constant = self._readout._constant * weights.sum()
@@ -70,16 +73,17 @@ class Propagator:
 
     def expectation(self, angles: ArrayLike, state: State) -> Floats:
         """Return ``⟨state|U†AU|state⟩`` for each row of `angles`."""
-        return self._evaluate(self._check(angles), state, None)
+        return self._evaluate(self._gate_angles(angles), state, None)
 
     def expectation_and_gradient(self, angles: ArrayLike, state: State) -> tuple[Floats, Floats]:
         """Return the expectations, and their derivatives in the shape of `angles`."""
-        angles = self._check(angles)
+        angles = self._gate_angles(angles)
         slopes = np.empty(angles.shape)
-        return self._evaluate(angles, state, slopes), slopes
+        return self._evaluate(angles, state, slopes), self._angle_map.pull_back(slopes)
 
-    def _check(self, angles: ArrayLike) -> Floats:
-        return check_floats("angles", angles, ("rows", self._circuit.n_angles))
+    def _gate_angles(self, angles: ArrayLike) -> Floats:
+        angles = check_floats("angles", angles, ("rows", self._circuit.n_angles))
+        return self._angle_map.apply(angles)
 
     def _evaluate(self, angles: Floats, state: State, slopes: Floats | None) -> Floats:
         n_threads = count_threads(self._n_jobs)

@@ -1,11 +1,20 @@
 """Operators, circuits and states as they stand in an archive. Reading checks every part."""
 
+from dataclasses import asdict
+
 import numpy as np
 
 from hamembed._arrays import Complexes, Words, distinct_rows, n_words, pack, unpack
-from hamembed._checks import check_complexes, check_floats, check_qubit_count, check_shape
+from hamembed._checks import (
+    check_complexes,
+    check_floats,
+    check_integer,
+    check_qubit_count,
+    check_shape,
+)
 from hamembed._core import Strings
 from hamembed.circuits import Circuit
+from hamembed.circuits._angle_map import AngleMap, most_gates
 from hamembed.io._archive import Tree
 from hamembed.paulis import PauliSum
 from hamembed.states import State
@@ -23,13 +32,17 @@ def restore_sum(tree: Tree) -> PauliSum:
 
 
 def store_circuit(circuit: Circuit) -> Tree:
-    return _store_strings(circuit._generators)
+    tree = _store_strings(circuit._generators)
+    return tree if circuit._angle_map.is_plain else tree | {"angles": asdict(circuit._angle_map)}
 
 
 def restore_circuit(tree: Tree) -> Circuit:
-    circuit = Circuit(tree["n_qubits"], [])
-    circuit._generators = _restore_strings(tree)
-    return circuit
+    generators = _restore_strings(tree)
+    n_gates = len(generators)
+    check_integer("the number of gates", n_gates, least=0, most=most_gates(generators.n_qubits))
+    if "angles" in tree:
+        return Circuit._from_parts(generators, AngleMap.checked(n_gates, **tree["angles"]))
+    return Circuit._from_parts(generators, AngleMap.plain(n_gates))
 
 
 def store_state(state: State) -> Tree:

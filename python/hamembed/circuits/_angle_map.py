@@ -1,0 +1,137 @@
+"""How a row of angles sets each gate's angle."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hamembed._arrays import Bools, Floats, Integers, n_words
+from hamembed._checks import check_floats, check_integer, check_shape
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+MAX_GATES = 1 << 20
+_MAX_WORDS = 1 << 27
+# A fixed angle this near to a multiple of π/2 differs from it only by rounding.
+_CLIFFORD_TOLERANCE = 1e-14
+
+
+def most_gates(n_qubits: int) -> int:
+    """Return the limit on a circuit's gates, whose generators must also fit in 1 GiB."""
+    return min(MAX_GATES, _MAX_WORDS // (2 * n_words(n_qubits)))
+
+
+@dataclass(frozen=True, eq=False)
+class AngleMap:
+    """Gate ``g`` turns by ``offsets[g] + Σ factors[k]·row[columns[k]]``, over ``gates[k] == g``.
+
+    The entries are sorted by gate and then by column. None repeats, and no factor is zero.
+    """
+
+    n_angles: int
+    offsets: Floats
+    gates: Integers
+    columns: Integers
+    factors: Floats
+
+    @classmethod
+    def plain(cls, n_gates: int) -> Self:
+        """Turn gate ``g`` by column ``g``."""
+        return cls.selecting(np.ones(n_gates, bool), np.zeros(n_gates))
+
+    @classmethod
+    def selecting(cls, is_free: Bools, offsets: Floats) -> Self:
+        """Give each free gate the next column, and leave the others at their offsets."""
+        gates = np.flatnonzero(is_free)
+        count = len(gates)
+        return cls(count, np.where(is_free, 0.0, offsets), gates, np.arange(count), np.ones(count))
+
+    @classmethod
+    def checked(
+        cls,
+        n_gates: int,
+        *,
+        n_angles: int,
+        offsets: Floats,
+        gates: Integers,
+        columns: Integers,
+        factors: Floats,
+    ) -> Self:
+        n_angles = check_integer("n_angles", n_angles, least=0, most=MAX_GATES)
+        offsets = check_floats("The gates' fixed angles", offsets, (n_gates,))
+        factors = check_floats("The factors of the angles", factors, ("count",))
+        gates = _check_indices("gates", gates, len(factors), n_gates)
+        columns = _check_indices("columns", columns, len(factors), n_angles)
+        if not factors.all() or (np.diff(gates * n_angles + columns) <= 0).any():
+            raise ValueError("The factors of the angles must be sorted, distinct and not zero.")
+        return cls(n_angles, offsets, gates, columns, factors)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether gate ``g`` simply turns by column ``g``."""
+        return self == self.plain(len(self.offsets))
+
+    @cached_property
+    def is_parametrised(self) -> Bools:
+        """Whether each gate depends on the row."""
+        return np.bincount(self.gates, minlength=len(self.offsets)) > 0
+
+    @cached_property
+    def quarter_turns(self) -> NDArray[np.int8]:
+        """For each fixed Clifford gate its angle over π/2, from 0 to 3; for the others −1."""
+        sin, cos = np.sin(self.offsets), np.cos(self.offsets)
+        is_clifford = (np.abs(sin * cos) <= _CLIFFORD_TOLERANCE) & ~self.is_parametrised
+        turns = np.rint(np.arctan2(sin, cos) / (np.pi / 2)) % 4
+        return np.where(is_clifford, turns, -1).astype(np.int8)
+
+    @cached_property
+    def matrix(self) -> csr_array:
+        """The derivative of each gate's angle by each column, of shape (gates, columns)."""
+        from scipy.sparse import csr_array
+
+        shape = len(self.offsets), self.n_angles
+        return csr_array((self.factors, (self.gates, self.columns)), shape=shape)
+
+    def restricted(self, keep: Bools) -> AngleMap:
+        """Return the map onto the gates in `keep`, which must hold all the parametrised ones."""
+        gates = (np.cumsum(keep) - 1)[self.gates]
+        return AngleMap(self.n_angles, self.offsets[keep], gates, self.columns, self.factors)
+
+    def apply(self, angles: Floats) -> Floats:
+        """Turn rows of columns into rows of gates' angles."""
+        if self.is_plain:
+            return angles
+        with np.errstate(over="ignore"):
+            turned = np.add((self.matrix @ angles.T).T, self.offsets, order="C")
+        return check_floats("The gates' angles", turned, (len(angles), len(self.offsets)))
+
+    def pull_back(self, slopes: Floats) -> Floats:
+        """Turn rows of derivatives by the gates' angles into derivatives by the columns."""
+        return slopes if self.is_plain else np.ascontiguousarray(slopes @ self.matrix)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return AngleMap, (self.n_angles, self.offsets, self.gates, self.columns, self.factors)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, AngleMap):
+            return NotImplemented
+        return self.n_angles == other.n_angles and all(
+            np.array_equal(getattr(self, part), getattr(other, part))
+            for part in ("offsets", "gates", "columns", "factors")
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.n_angles, len(self.offsets), len(self.factors)))
+
+
+def _check_indices(name: str, values: Integers, count: int, end: int) -> Integers:
+    indices = np.asarray(values)
+    check_shape(f"The {name} of the angles", indices.shape, (count,))
+    if indices.dtype.kind != "i" or ((indices < 0) | (indices >= end)).any():
+        raise ValueError(f"The {name} of the angles must be integers from 0 to {end - 1}.")
+    return indices.astype(np.intp)

@@ -1,0 +1,153 @@
+"""Reads a Qiskit circuit as Pauli rotations."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from qiskit.circuit import Barrier, Delay, Gate, Parameter, ParameterExpression, QuantumCircuit
+from qiskit.circuit.library import PauliEvolutionGate, UnitaryGate
+from qiskit.quantum_info import Clifford, Operator, SparsePauliOp
+
+from hamembed._checks import check_qubit_count, check_type
+from hamembed._core import Strings
+from hamembed.circuits._angle_map import AngleMap, most_gates
+from hamembed.paulis import strings_from_letters
+
+# Letters, their qubits, a number or an expression, and the name of the gate that it came from.
+Rotation = tuple[str, Sequence[int], Any, str]
+
+_SYNTHESIS_TOLERANCE = 1e-11
+
+# The axis of each of a gate's parameters, in time order, as (letters, index of the parameter).
+_ROTATIONS = {
+    **{f"r{axis}": [(axis.upper(), 0)] for axis in ("x", "y", "z", "xx", "yy", "zz", "zx")},
+    **{name: [("Z", 0)] for name in ("p", "u1")},
+    **{name: [("Z", 2), ("Y", 0), ("Z", 1)] for name in ("u", "u3")},
+}
+
+# Fixed gates in time order, as (letters, angle over π/2). The first letter is on the first qubit.
+_FIXED: dict[str, list[tuple[str, float]]] = {
+    "id": [],
+    "global_phase": [],
+    **{axis.lower(): [(axis, 2)] for axis in "XYZ"},
+    "h": [("Z", 2), ("Y", 1)],
+    "s": [("Z", 1)],
+    "sdg": [("Z", -1)],
+    "sx": [("X", 1)],
+    "sxdg": [("X", -1)],
+    "t": [("Z", 0.5)],
+    "tdg": [("Z", -0.5)],
+    **{f"c{axis.lower()}": [("ZI", 1), (f"I{axis}", 1), (f"Z{axis}", -1)] for axis in "XYZ"},
+    "swap": [("XX", 1), ("YY", 1), ("ZZ", 1)],
+}
+
+
+def read_circuit(circuit: QuantumCircuit) -> tuple[Strings, AngleMap]:
+    n_qubits = check_qubit_count(check_type("circuit", circuit, QuantumCircuit).num_qubits)
+    column_of = {parameter: column for column, parameter in enumerate(circuit.parameters)}
+    limit = most_gates(n_qubits)
+    axes, offsets = [], []
+    entries: list[tuple[int, int, float]] = []
+    for gate, (letters, qubits, angle, name) in enumerate(_rotations(circuit, range(n_qubits))):
+        if gate == limit:
+            raise ValueError(f"The circuit needs more than the limit of {limit} Pauli rotations.")
+        offset, factors = _affine(angle, name)
+        if not factors.keys() <= column_of.keys():
+            raise ValueError(f"The definition of {name!r} has parameters that the circuit lacks.")
+        axes.append((letters, qubits))
+        offsets.append(offset)
+        entries += sorted((gate, column_of[p], factor) for p, factor in factors.items() if factor)
+    table = np.array(entries, float).reshape(-1, 3)
+    return strings_from_letters(n_qubits, axes), AngleMap.checked(
+        len(axes),
+        n_angles=len(column_of),
+        offsets=np.array(offsets, float),
+        gates=table[:, 0].astype(np.intp),
+        columns=table[:, 1].astype(np.intp),
+        factors=table[:, 2],
+    )
+
+
+def _rotations(circuit: QuantumCircuit, wires: Sequence[int]) -> Iterator[Rotation]:
+    """Yield the rotations of `circuit`, whose qubit ``q`` is ``wires[q]`` of the whole."""
+    wire_of = dict(zip(circuit.qubits, wires, strict=True))
+    for instruction in circuit.data:
+        name, qubits = instruction.name, [wire_of[qubit] for qubit in instruction.qubits]
+        # Users may give their own gates any name.
+        standard_name = name if instruction.is_standard_gate() else ""
+        if standard_name in _ROTATIONS:
+            for letters, index in _ROTATIONS[name]:
+                yield letters, qubits, instruction.params[index], name
+        elif standard_name in _FIXED:
+            for letters, turns in _FIXED[name]:
+                yield letters, qubits, turns * math.pi / 2, name
+        elif isinstance(operation := instruction.operation, PauliEvolutionGate):
+            yield from _evolution(operation, qubits)
+        elif not isinstance(operation, Barrier | Delay):
+            if standard_name:  # so that an error names the user's gate and not a part of it
+                for angle in instruction.params:
+                    _affine(angle, name)
+            yield from _rotations(_definition(operation), qubits)
+
+
+def _definition(operation: Any) -> QuantumCircuit:
+    if isinstance(operation, Clifford):
+        return operation.to_circuit()
+    definition = getattr(operation, "definition", None)
+    if definition is None:
+        advice = (
+            "it has no definition; transpile the circuit to standard gates first"
+            if isinstance(operation, Gate) or not hasattr(operation, "definition")
+            else "a circuit may hold only unitary gates, with no measurement, reset or control flow"
+        )
+        raise ValueError(f"Cannot convert {operation.name!r}: {advice}.")
+    # Qiskit rounds a matrix that is near to a cheaper gate.
+    if isinstance(operation, UnitaryGate) and not Operator(definition).equiv(
+        operation.to_matrix(), rtol=0, atol=_SYNTHESIS_TOLERANCE
+    ):
+        raise ValueError(
+            f"Cannot convert {operation.name!r}: Qiskit decomposes its matrix only approximately. "
+            "To accept that, pass circuit.decompose()."
+        )
+    return definition
+
+
+def _evolution(gate: PauliEvolutionGate, wires: Sequence[int]) -> Iterator[Rotation]:
+    """Split ``exp(-itH)`` into one rotation for each term of ``H``."""
+    parts = gate.operator if isinstance(gate.operator, list) else [gate.operator]
+    operator = SparsePauliOp.sum(
+        [
+            part if isinstance(part, SparsePauliOp) else SparsePauliOp.from_sparse_observable(part)
+            for part in parts
+        ]
+    )
+    operator = operator[operator.coeffs != 0] if operator.coeffs.any() else operator[:1]
+    if not all(operator.paulis.commutes(pauli).all() for pauli in operator.paulis):
+        raise ValueError(
+            f"Cannot convert {gate.name!r} exactly: its terms do not commute. To use the gate's "
+            "product formula, pass circuit.decompose()."
+        )
+    for letters, qubits, coeff in operator.to_sparse_list():
+        if letters:
+            yield letters, [wires[q] for q in qubits], 2 * float(coeff.real) * gate.time, gate.name
+
+
+def _affine(angle: Any, name: str) -> tuple[float, dict[Parameter, float]]:
+    """Return the constant part of an angle and the factor of each parameter."""
+    if isinstance(angle, Parameter):
+        return 0.0, {angle: 1.0}
+    refusal = (
+        "Cannot convert the angle {} of {!r}: an angle must be finite, real and affine in the "
+        "parameters, like 2*a - b + 1. Give a non-linear expression a parameter of its own."
+    )
+    parameters = angle.parameters if isinstance(angle, ParameterExpression) else ()
+    try:
+        # Only a derivative that holds no parameter converts to a number.
+        factors = {parameter: float(angle.gradient(parameter)) for parameter in parameters}
+        offset = float(angle.bind(dict.fromkeys(parameters, 0.0)) if parameters else angle)
+    except (TypeError, ValueError, RuntimeError, ZeroDivisionError) as error:
+        raise ValueError(refusal.format(angle, name)) from error
+    if not all(map(math.isfinite, [offset, *factors.values()])):
+        raise ValueError(refusal.format(angle, name))
+    return offset, factors
