@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from hamembed import solvers
+from hamembed import measurement, solvers
 from hamembed._core import __version__
 from hamembed.circuits import Circuit
 from hamembed.paulis import PauliSum
@@ -33,6 +33,7 @@ __all__ = [
     "State",
     "__version__",
     "load",
+    "measurement",
     "solvers",
 ]
 
