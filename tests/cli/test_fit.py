@@ -1,3 +1,4 @@
+import errno
 import json
 
 import pytest
@@ -96,6 +97,25 @@ def test_failed_fit_leaves_the_old_model(refused, birds_file, out):
 
 def test_missing_and_empty_tables(refused, tmp_path, out):
     table = tmp_path / "table.csv"
-    assert "table.csv" in refused("fit", table, "--out", out)
+    assert f"error: {table}: No such file or directory." in refused("fit", table, "--out", out)
     table.touch()
     assert "empty" in refused("fit", table, "--out", out)
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_only_a_terminal_gets_bars(run, birds_file, out, quick_options, monkeypatch, terminal):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
+    report, notes = run("fit", birds_file, "--target", "kind", "--out", out, *quick_options)
+    assert ("\r" in notes) == terminal
+    assert "\r" not in report
+
+
+def test_failed_save_leaves_the_old_model(refused, birds_file, out, quick_options, monkeypatch):
+    def disk_full(_descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    out.write_bytes(b"old")
+    monkeypatch.setattr("os.fsync", disk_full)
+    message = refused("fit", birds_file, "--target", "kind", "--out", out, *quick_options)
+    assert f"{out}: No space left" in message
+    assert [path.read_bytes() for path in out.parent.iterdir()] == [b"old"]

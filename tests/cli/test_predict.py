@@ -125,3 +125,24 @@ def test_formulas_stay_text_and_numbers_stay_numbers(label, cell):
 
 def test_label_with_a_semicolon_is_quoted():
     assert format_predictions(["a;=b"], ["a;=b"], np.ones((1, 1))).endswith('"a;=b","1.0"\n')
+
+
+def test_gaps_and_new_categories_are_reported(run, birds, saved, model_file):
+    assert run("predict", model_file, saved(birds.dropna())).err == ""
+    assert run("predict", model_file, saved(birds.replace("pond", "sea"))).err.splitlines() == [
+        "Values are missing in 1 row (first on line 5), under 'mass'.",
+        "Column 'site' has values that training never saw: 'sea'.",
+    ]
+
+
+def test_output_is_utf8_in_any_locale(birds, saved, tmp_path, monkeypatch):
+    fitted(birds[["wing"]], birds["kind"].replace("swan", "cygné"), tmp_path / "m.npz")
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(written := io.BytesIO(), encoding="ascii"))
+    assert hamembed.cli.main(["predict", str(tmp_path / "m.npz"), str(saved(birds))]) == 0
+    assert written.getvalue().startswith("prediction,P(cygné),P(duck)\n".encode())
+
+
+@pytest.mark.parametrize(("kept", "cause"), [(0, "is empty"), (500, "truncated")])
+def test_cut_model_file_is_refused(refused, birds_file, model_file, tmp_path, kept, cause):
+    (tmp_path / "m.npz").write_bytes(model_file.read_bytes()[:kept])
+    assert cause in refused("predict", tmp_path / "m.npz", birds_file)

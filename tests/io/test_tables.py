@@ -40,6 +40,10 @@ SPELLINGS = {
     "commas for thousands": PLAIN.replace("1300", '"1,300"'),
     "spaces for thousands": GERMAN.replace("1300", "1\u202f300"),
     "currency, percent, minus": PLAIN.replace("20", "$20").replace("1.5", "150%").replace("-", "−"),
+    "negative in brackets": PLAIN.replace("-2.25", "($2.25)"),
+    "minus behind": GERMAN.replace("-2,25", "2,25-"),
+    "totals": PLAIN + "Total:,1360,2\n",
+    "totals and a footnote": PLAIN + "SUM,1360,\n\nSource: our survey\n",
     "windows": "\ufeff" + PLAIN.replace("\n", "\r\n"),
     "no last newline": PLAIN.rstrip(),
     "stray spaces": PLAIN.replace(",", " , "),
@@ -202,11 +206,14 @@ def test_size_limits(saved, monkeypatch, name, size):
         (["1", "1", "1.0", "2"], [1, 1, 1, 2]),
         (["1.1", "1.2", "1.1"], ["1.1", "1.2", "1.1"]),
         (["Yes", "Yes", "YES ", "No"], ["Yes", "Yes", "Yes", "No"]),
+        ([">50K", ">50K", ">50K.", "low"], [">50K", ">50K", ">50K", "low"]),
+        (["thé", "thé", "the\u0301", "the"], ["thé", "thé", "thé", "the"]),
+        (["cat", "cat", "\uff43\uff41\uff54", "dog"], ["cat", "cat", "cat", "dog"]),
         (["AA", "Aa", "aa"], ["AA", "Aa", "aa"]),
     ],
 )
 def test_labels_survive(saved, written, labels):
-    X, y, notes = load(saved("x,y\n" + "".join(f"1,{label}\n" for label in written)))
+    X, y, notes = load(saved("x,y\n" + "".join(f"1,{label}\n" for label in written)), "y")
     assert list(map(repr, y)) == list(map(repr, labels))
     assert len(X) == len(labels)
     assert bool(notes) == (written != labels)
@@ -235,3 +242,27 @@ def test_unfit_targets_get_advice(saved, target, drop, message):
     rows = "".join(f"{i},n{i},{i}.5,{i % 3},{'ab'[i % 2]},z\n" for i in range(30))
     with pytest.raises(ValueError, match=message):
         load(saved("id,name,mass,age,Kind,KIND\n" + rows), target, drop)
+
+
+def test_a_category_named_total_is_data(saved):
+    X, _, notes = load(saved("cover,y\n" + "partial,0\ntotal,1\n" * 2))
+    assert (len(X), notes) == (4, [])
+
+
+def test_a_sheet_of_notes_is_passed_over(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Exported on Monday"])
+    sheet = book.create_sheet("Pets")
+    for line in PLAIN.splitlines():
+        sheet.append(line.split(","))
+    book.save(tmp_path / "t.xlsx")
+    X, _, notes = load(tmp_path / "t.xlsx")
+    assert_array_equal(X, VALUES)
+    assert notes == ["Read the sheet 'Pets', one of 2."]
+
+
+def test_a_mostly_empty_last_column_is_the_target_only_if_named(saved):
+    path = saved("x,remark\n1,late\n2,wet\n3,\n4,\n5,\n")
+    with pytest.raises(ValueError, match=r"only 2 of 5 rows.*--target"):
+        load(path)
+    assert load(path, "remark")[1].tolist() == ["late", "wet"]

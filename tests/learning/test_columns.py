@@ -140,7 +140,7 @@ def test_json_format():
     encoder, _ = encode(x=[1, 2, 4], c=["a", "b", "a"], gap=None)
     stored = [
         {"name": "x", "median": 2.0},
-        {"name": "c", "groups": [["b"]]},
+        {"name": "c", "groups": [["b"]], "base": "a"},
         {"name": "gap", "reason": "it is empty"},
     ]
     assert encoder.to_json() == stored
@@ -166,3 +166,22 @@ def test_json_format():
 def test_malformed_json_is_refused(stored):
     with pytest.raises(ValueError, match="Expected"):
         ColumnEncoder.from_json(stored)
+
+
+def test_levels_match_in_any_unicode_form_and_spacing():
+    encoder = ColumnEncoder.fit(pd.DataFrame({"site": ["le café", "pond", "pond"] * 2}))
+    encoder = ColumnEncoder.from_json(encoder.to_json())
+    new = pd.DataFrame({"site": ["Le\u00a0 cafe\u0301", "POND", "sea", None]})
+    assert encoder.transform(new).ravel().tolist() == [1, 0, 0, 0]
+    assert encoder.unseen_levels(new) == {"site": ["sea"]}
+
+
+def test_spreadsheet_dates_and_numbers_with_units_get_their_own_reason():
+    days = 45_000 + np.arange(30) ** 2
+    frame = pd.DataFrame(
+        {"Start date": days, "paid to date": days, "mass": [f"{n}.5 kg" for n in range(30)]}
+    )
+    reasons = useless_columns(frame)
+    assert list(reasons) == ["Start date", "mass"]
+    assert "dates" in reasons["Start date"]
+    assert "mixes numbers with text" in reasons["mass"]

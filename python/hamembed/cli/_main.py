@@ -5,6 +5,7 @@ the parsed arguments. It imports the library inside that function, so that ``--h
 """
 
 import argparse
+import io
 import os
 import sys
 import warnings
@@ -48,6 +49,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for subcommand in _SUBCOMMANDS:
         subcommand.register(commands)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # tables are read as UTF-8 in any locale
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         args = parser.parse_args(argv)
         with warnings.catch_warnings():
@@ -62,10 +65,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _READER_GONE
     except (ValueError, OSError, MemoryError) as error:
-        message = " ".join(str(error).splitlines()) or type(error).__name__
-        note(f"hamembed: error: {message}")
+        note(f"hamembed: error: {_cause(error)}")
         return _MISTAKE
     return 0
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}."
+    return " ".join(str(error).splitlines()) or type(error).__name__
 
 
 def _show_warning(message: Warning | str, *_where: object, **_more: object) -> None:

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hamembed.cli._messages import counted, note
+from hamembed.cli._messages import counted, listing, note
 from hamembed.cli._training_table import METADATA_KEY, Layout
 from hamembed.io._table_layout import name_key
+from hamembed.io._table_target import label_key
 from hamembed.io._table_values import MISSING_NUMBER
 from hamembed.io._tables import find_column, match_columns, read_table
 from hamembed.learning import load
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from hamembed._arrays import Floats
+    from hamembed.learning._columns import ColumnEncoder
 
 
 @dataclass(frozen=True)
@@ -115,11 +117,11 @@ class SavedModel:
         """Return the class that each cell names; else None if it is missing; else its text."""
         classes = self.classifier.classes_.tolist()
         exact = {str(label): label for label in classes}
-        alike = {_spelling_key(str(label)): label for label in classes}
+        alike = {label_key(str(label)): label for label in classes}
 
         def label(text: str) -> Any:
             unknown = None if text.lower() in MISSING_NUMBER else text
-            return exact.get(text, alike.get(_spelling_key(text), unknown))
+            return exact.get(text, alike.get(label_key(text), unknown))
 
         return [label(text) for text in cells.astype("string").fillna("")]
 
@@ -136,6 +138,8 @@ class SavedModel:
         )[names]
         if encoder is None:
             _check_numbers(X)
+        else:
+            _note_guesswork(X, encoder)
         if self._is_named:
             return X
         return X.to_numpy(np.float64) if encoder is None else X.set_axis(range(len(names)), axis=1)
@@ -149,11 +153,16 @@ def feature_names(classifier: FittedClassifier) -> list[str]:
     return [str(name) for name in names]
 
 
-def _spelling_key(text: str) -> float | str:
-    try:
-        return float(text)
-    except ValueError:
-        return text.casefold()
+def _note_guesswork(X: pd.DataFrame, encoder: ColumnEncoder) -> None:
+    """Say where predictions rest on cells that are empty, or new to the model."""
+    gaps = X.drop(columns=list(encoder.left_out)).isna()
+    if (rows := gaps.any(axis=1)).any():
+        note(
+            f"Values are missing in {counted(int(rows.sum()), 'row')} (first on line "
+            f"{rows.idxmax()}), under {listing(map(repr, gaps.columns[gaps.any()]))}."
+        )
+    for name, levels in encoder.unseen_levels(X).items():
+        note(f"Column {name!r} has values that training never saw: {listing(map(repr, levels))}.")
 
 
 def _check_numbers(X: pd.DataFrame) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -73,7 +74,7 @@ def new_classifier(args: argparse.Namespace, checkpoint: Path | None) -> FittedC
         "solver": args.solver,
         "class_weight": args.class_weight,
         "checkpoint": None if checkpoint is None else str(checkpoint),
-        "verbose": True,
+        "verbose": sys.stderr.isatty(),  # in a log, each redrawing of a bar would be kept
         "random_state": args.seed,
         "n_jobs": args.jobs,
     }

@@ -33,6 +33,7 @@ class Grid:
     cells: pd.DataFrame
     n_fields: pd.Series
     separator: str
+    notes: tuple[str, ...] = ()
 
 
 def read_bytes(path: Path) -> bytes:
@@ -61,7 +62,7 @@ def read_parquet(data: bytes) -> pd.DataFrame:
 
 
 def read_xlsx(data: bytes) -> Grid:
-    """Return the first sheet of a workbook that holds anything."""
+    """Return the first sheet of a workbook that holds a table."""
     import pandas as pd
 
     try:
@@ -72,17 +73,29 @@ def read_xlsx(data: bytes) -> Grid:
             # openpyxl warns about styles and extensions, which have no bearing on the values.
             warnings.filterwarnings("ignore", module="openpyxl")
             with pd.ExcelFile(io.BytesIO(data), engine="openpyxl") as book:
-                sheets = (
-                    pd.read_excel(book, name, header=None, dtype=object, na_filter=False)
-                    for name in book.sheet_names
-                )
-                sheet = next((sheet for sheet in sheets if not sheet.empty), pd.DataFrame())
+                name, sheet = _first_table(book)
+                n_sheets = len(book.sheet_names)
     except (zipfile.BadZipFile, KeyError, OSError, ParseError) as error:
         raise ValueError(f"this is a damaged workbook or another zip file. {_SAVE_AS}") from error
     _check_shape(*sheet.shape)
     sheet.index += 1
     cells = sheet.map(_cell_text).astype("string")
-    return Grid(cells, pd.Series(cells.shape[1], index=cells.index), ",")
+    notes = (f"Read the sheet {name!r}, one of {n_sheets}.",) if n_sheets > 1 else ()
+    return Grid(cells, pd.Series(cells.shape[1], index=cells.index), ",", notes)
+
+
+def _first_table(book: pd.ExcelFile) -> tuple[str, pd.DataFrame]:
+    """Return the first sheet of several rows and columns, or else the first with any cell."""
+    import pandas as pd
+
+    fallback = "", pd.DataFrame()
+    for name in book.sheet_names:
+        sheet = pd.read_excel(book, name, header=None, dtype=object, na_filter=False)
+        if ((sheet != "").sum(axis=1) > 1).sum() > 1:
+            return name, sheet
+        if fallback[1].empty:
+            fallback = name, sheet
+    return fallback
 
 
 def read_text(data: bytes, *, one_column: bool) -> Grid:

@@ -8,20 +8,21 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from hamembed.io._table_files import Grid
-from hamembed.io._table_values import MISSING_NUMBER, is_number, is_word
+from hamembed.io._table_values import MISSING_NUMBER, fold, is_number, is_word
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _SAMPLE_ROWS = 300
 _MAX_TITLE_ROWS = 50
+_TOTALS = frozenset({"total", "totals", "grand total", "sum"})
 
 Row = list[str]
 
 
 def name_key(name: str) -> str:
     """Return a column name without its letter case and spacing."""
-    return " ".join(name.casefold().replace("_", " ").split())
+    return fold(name.replace("_", " "))
 
 
 def unique_names(names: Iterable[object]) -> list[str]:
@@ -48,6 +49,7 @@ def find_table(grid: Grid, *, header: bool | None, expected: Sequence[str] | Non
     rows = cells[:_SAMPLE_ROWS].to_numpy().tolist()
     start = _count_titles(rows, n_fields[:_SAMPLE_ROWS].tolist(), expected)
     stop = len(cells) - _count_footnotes(cells[start:])
+    stop -= _ends_in_totals(cells[start:stop])
     skipped = [*cells.index[:start], *cells.index[stop:]]
     cells, n_fields, rows = cells[start:stop], n_fields.iloc[start:stop], rows[start:stop]
     width = _check_widths(cells, n_fields)
@@ -71,7 +73,9 @@ def find_table(grid: Grid, *, header: bool | None, expected: Sequence[str] | Non
             width = max(width, min(n_fields.min(), len(expected) + 1))
         cells = cells.iloc[:, :width]
         cells.columns = unique_names(range(width))
-    notes = [f"Skipped as titles or notes: line {', '.join(map(str, skipped))}."] if skipped else []
+    notes = list(grid.notes)
+    if skipped:
+        notes.append(f"Skipped as titles, totals or notes: line {', '.join(map(str, skipped))}.")
     cells.attrs = {"has_header": header, "separator": grid.separator, "notes": notes}
     return cells
 
@@ -118,6 +122,16 @@ def _count_footnotes(cells: pd.DataFrame) -> int:
         if first.startswith("#") or cells.index[-back] - cells.index[-back - 1] > 1:
             count = back
     return count
+
+
+def _ends_in_totals(cells: pd.DataFrame) -> bool:
+    """Say whether the last row is a word such as "Total", new to its column, and then numbers."""
+    last = cells.iloc[-1]
+    filled = last[last != ""]
+    first, *rest = filled
+    if len(cells) < 4 or fold(first).rstrip(":") not in _TOTALS or any(map(is_word, rest)):
+        return False
+    return bool(rest) and (cells[filled.index[0]] == first).sum() == 1
 
 
 def _check_widths(cells: pd.DataFrame, n_fields: pd.Series) -> int:

@@ -4,11 +4,19 @@ from __future__ import annotations
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from hamembed.io._table_layout import name_key
-from hamembed.io._table_values import MISSING, MISSING_NUMBER, is_number, is_word, parse_columns
+from hamembed.io._table_values import (
+    MISSING,
+    MISSING_NUMBER,
+    fold,
+    is_number,
+    is_word,
+    parse_columns,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,6 +90,11 @@ def split_target(
     notes = list(frame.attrs.get("notes", ()))
     cells = _as_text(frame[name])
     labelled = ~cells.isin(_missing_marks(set(cells.unique())))
+    if target is None and 2 * labelled.sum() < len(cells):
+        raise ValueError(
+            f"The last column, {name!r}, has a value in only {labelled.sum()} of {len(cells)} "
+            "rows, so it may not be the target. Name the column of classes with --target."
+        )
     if not labelled.all():
         gaps = cells[~labelled]
         notes.append(
@@ -118,16 +131,21 @@ def _missing_marks(values: set[str]) -> set[str]:
     return marks
 
 
+def label_key(label: str) -> float | str:
+    """Return what the spellings of one label share: 1 and 1.0, or Yes, yes and "Yes."."""
+    if _NUMERAL.fullmatch(label):
+        return float(label)
+    key = fold(label).removesuffix(".")
+    # In short codes such as Aa and AA, case carries the meaning.
+    return key if len(key) > 2 or key == "no" else unicodedata.normalize("NFKC", label)
+
+
 def _merge_spellings(labels: pd.Series) -> tuple[pd.Series, list[str]]:
-    """Write 1 and 1.0, or Yes and yes, in their commonest spelling."""
+    """Write each label in its commonest spelling."""
     usual: dict[object, str] = {}
     replaced = {}
     for label in labels.value_counts().index:
-        key: object = label.casefold()
-        if _NUMERAL.fullmatch(label):
-            key = float(label)
-        elif len(label) <= 2 and key != "no":
-            key = (label,)  # in short codes such as Aa and AA, case carries the meaning
+        key = label_key(label)
         if usual.setdefault(key, label) != label:
             replaced[label] = usual[key]
     notes = [f"Read the label {old!r} as {new!r}." for old, new in replaced.items()]

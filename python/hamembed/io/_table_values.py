@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Collection
 from typing import TYPE_CHECKING, NoReturn
 
@@ -25,12 +26,20 @@ def _number_pattern(decimal: str, thousands: str) -> str:
     grouped = f"[1-9][0-9]{{0,2}}([{thousands}{_GROUPING}][0-9]{{3}})+"
     digits = f"(([0-9]+|{grouped})([{decimal}][0-9]*)?|[{decimal}][0-9]+)"
     start = f"([-+−]?({_CURRENCY})?|{_CURRENCY}[-−])"
-    return f"{start}{digits}([eE][-+−]?[0-9]+|[{_SPACES}]?%|{_CURRENCY})?"
+    unit = f"[{_SPACES}]?%|{_CURRENCY}"
+    amount = f"({_CURRENCY})?{digits}({unit})?"
+    # The last two are how accounts write a negative number.
+    return rf"{start}{digits}([eE][-+−]?[0-9]+|{unit})?|({_CURRENCY})?\({amount}\)|{amount}-"
 
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _ANY_NUMBER = re.compile("|".join(_NUMBER.values()))
 _DECORATION = re.compile(f"[{_GROUPING}$€£¥₹]")
+
+
+def fold(text: str) -> str:
+    """Return text without its letter case, its spacing or its choice of Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def is_number(cell: str) -> bool:
@@ -138,4 +147,6 @@ class _Distinct:
 
 def _to_float(cell: str, mark: str) -> float:
     cell = _DECORATION.sub("", cell).replace("," if mark == "." else ".", "")
+    if cell.endswith((")", "-")):
+        cell = "-" + cell.strip("()-")
     return float(cell.replace(",", ".").replace("−", "-").replace("%", "e-2"))

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from hamembed.io._table_values import MISSING, fold
+
 if TYPE_CHECKING:
     import pandas as pd
 
-_MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"})
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -31,6 +32,9 @@ _WEEKDAY = r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
 _DATE = re.compile(rf"({_WEEKDAY})?({'|'.join(_DATE_SPELLINGS)})([t, ]+{_TIME})?|{_TIME}")
 _DATE_TYPES = frozenset({"datetime64", "datetime", "date", "time", "period"})
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
+_DATE_NAME = re.compile(r"(.* )?(?<!to )(date|dob)|date .*")
+_SPREADSHEET_DAYS = (10_000, 60_000)  # 1927 to 2064, counted from 1900
+_WITH_UNIT = re.compile(r"[<>~≤≥]? ?[-+]?\d[\d.,]* ?[^\d\s]{0,8}")
 
 _ID_NAME = re.compile(
     r"(.* )?(id|uuid|guid|identifier)( (no|nr|num|number|code))?|id .*"
@@ -42,11 +46,11 @@ _REMARK_NAME = re.compile(r"(.* )?(comment|note|remark|description)s?")
 
 
 def level_key(value: object) -> str:
-    """Return a cell's text without letter case or outer spaces, and "" if it is missing."""
+    """Return a cell's text without letter case or spacing, and "" if it is missing."""
     if isinstance(value, float | np.floating) and value.is_integer():
         value = int(value)  # pandas turns integer codes into floats when one is missing
-    key = str(value).strip().casefold()
-    return "" if key in _MISSING else key
+    key = fold(str(value))
+    return "" if key in MISSING else key
 
 
 def level_keys(column: pd.Series) -> pd.Series:
@@ -70,8 +74,8 @@ def to_numbers(column: pd.Series) -> tuple[NDArray[np.float64], list[str]]:
     values, words = np.full(len(column), np.nan), []
     for row, (cell, key) in enumerate(zip(column, level_keys(column), strict=True)):
         try:
-            if key:
-                values[row] = _TRUTH[key] if key in _TRUTH else float(key.replace("_", " "))
+            if key:  # the cell itself is parsed, since its key would turn 10² into 102
+                values[row] = _TRUTH[key] if key in _TRUTH else float(str(cell).replace("_", " "))
         except ValueError:
             words.append(str(cell))
     return values, words
@@ -116,6 +120,9 @@ def _why_not_categories(name: str, counts: pd.Series, n_rows: int) -> str | None
     if wordy and n_levels > 5 and (sparse or n_levels > n_filled / 5):
         return "it is free text"
     if n_levels == n_filled >= 8 or n_levels > max(20, n_filled / 2):
+        if all(_WITH_UNIT.fullmatch(key) for key in counts.index[:200]):
+            example = max(counts.index[:200], key=len)
+            return f"it mixes numbers with text, as in {example!r}; keep only the numbers"
         return "it is an id or free text: few of its values repeat"
     if _ID_NAME.fullmatch(_words(name)) and n_levels > max(10, n_filled / 5):
         return "it is an id"
@@ -155,6 +162,9 @@ def _why_labelled_code(name: str, values: NDArray[np.float64]) -> str | None:
     distinct = np.unique(values)
     if _ID_NAME.fullmatch(_words(name)) and len(distinct) > max(4, len(values) / 5):
         return "it is an id"
+    first, last = _SPREADSHEET_DAYS
+    if _DATE_NAME.fullmatch(_words(name)) and first <= distinct[0] and distinct[-1] <= last:
+        return "it holds dates or times"
     if all(_COMPACT_DATE.fullmatch(f"{value:.0f}") for value in distinct):
         return "it holds dates or times"
     return None

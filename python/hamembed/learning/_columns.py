@@ -34,10 +34,11 @@ class _Number:
 
 @dataclass(frozen=True)
 class _Category:
-    """One indicator per group of levels; the level "" is a missing value."""
+    """One indicator per group of levels, and none for `base`. The level "" is a missing value."""
 
     name: str
     groups: tuple[tuple[str, ...], ...]
+    base: str | None = None
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,16 @@ class ColumnEncoder:
                     next(outputs)[:] = keys.isin(group)
         return encoded
 
+    def unseen_levels(self, frame: pd.DataFrame) -> dict[str, list[str]]:
+        """Return the levels that training did not see, for each column of `frame` that has any."""
+        unseen = {}
+        for column, (_, cells) in zip(self.columns, frame.items(), strict=True):
+            if isinstance(column, _Category):
+                known = {"", column.base}.union(*column.groups)
+                if levels := sorted(set(level_keys(cells)) - known):
+                    unseen[column.name] = levels
+        return unseen
+
     @property
     def feature_names(self) -> list[str]:
         """The name of each output: ``column`` or ``column=level``."""
@@ -115,7 +126,7 @@ class ColumnEncoder:
     def to_json(self) -> list[dict[str, Any]]:
         """Return one object per input column: its name, and a median, groups or a reason."""
         return [
-            {"name": column.name, "groups": [list(group) for group in column.groups]}
+            vars(column) | {"groups": [list(group) for group in column.groups]}
             if isinstance(column, _Category)
             else dict(vars(column))
             for column in self.columns
@@ -147,6 +158,7 @@ def _fit_column(name: str, cells: pd.Series) -> _Column:
     groups = [(level,) for level in sorted(common)] + ([tuple(sorted(rare))] if rare else [])
     if len(groups) == 2:  # one indicator says it all, and an unseen level joins the commoner
         groups.remove((levels[0],))
+        return _Category(name, tuple(groups), base=levels[0])
     return _Category(name, tuple(groups))
 
 
@@ -181,11 +193,16 @@ def _column_from_json(obj: object) -> _Column:
                 return _Number(name, median)
         case {"name": str(name), "reason": str(reason), **rest} if not rest:
             return _Unused(name, reason)
-        case {"name": str(name), "groups": list(groups), **rest} if groups and not rest:
-            if all(isinstance(group, list) and group for group in groups):
+        case {"name": str(name), "groups": list(groups), **rest} if groups:
+            base = rest.pop("base", None)
+            if (
+                not rest
+                and isinstance(base, str | None)
+                and all(isinstance(group, list) and group for group in groups)
+            ):
                 levels = [level for group in groups for level in group]
                 if len({level for level in levels if isinstance(level, str)}) == len(levels):
-                    return _Category(name, tuple(map(tuple, groups)))
+                    return _Category(name, tuple(map(tuple, groups)), base)
     raise ValueError(
         "Expected a column's name with a finite median, distinct groups of levels or a reason, "
         f"got {obj!r:.80}."
