@@ -8,6 +8,7 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
+from numpy.typing import NDArray
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,6 +21,8 @@ _SPACES = " \u00a0\u202f\u2009"
 _CURRENCY = f"[{_SPACES}]?[$€£¥₹][{_SPACES}]?"
 _GROUPING = f"{_SPACES}'’"
 _PLAIN = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
+# The plain numbers that can also be read with a decimal comma.
+_PLAIN_EITHER_WAY = r"[-+]?([0-9]+|[1-9][0-9]{0,2}\.[0-9]{3})([eE][-+]?[0-9]+)?"
 
 
 def _number_pattern(decimal: str, thousands: str) -> str:
@@ -88,10 +91,15 @@ class _Distinct:
         lowered = values.str.lower()
         present = ~lowered.isin(MISSING_NUMBER)
         self.values, self.lowered = values[present], lowered[present]
-        self.fits = {
-            mark: self.values.str.fullmatch(f"(?:{pattern})").to_numpy(dtype=bool)
-            for mark, pattern in _NUMBER.items()
-        }
+        plain = self._match(_PLAIN)
+        self.is_plain = bool(plain.all())
+        if self.is_plain:  # the full patterns cost milliseconds a column just to compile
+            self.fits = {".": plain, ",": self._match(_PLAIN_EITHER_WAY)}
+        else:
+            self.fits = {mark: self._match(pattern) for mark, pattern in _NUMBER.items()}
+
+    def _match(self, pattern: str) -> NDArray[np.bool_]:
+        return np.asarray(self.values.str.fullmatch(f"(?:{pattern})"), dtype=bool)
 
     def is_numeric(self) -> bool:
         """Tell numbers from categories, and refuse numbers with a few words among them."""
@@ -128,7 +136,7 @@ class _Distinct:
                 problem = "is ambiguous: its mark may separate thousands or decimals"
                 self._refuse(unsure, problem, f"Write it as {whole} or as {fraction}")
             mark = "."
-        if mark == "." and self.values.str.fullmatch(_PLAIN).all():
+        if mark == "." and self.is_plain:
             parsed = self.values.to_numpy(dtype=object).astype(np.float64)
         else:
             parsed = np.array([_to_float(value, mark) for value in self.values], dtype=np.float64)
