@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -14,9 +15,9 @@ from hamembed.io._archive import Format, Tree
 from hamembed.io._atomic import StrPath
 from hamembed.io._quantum import restore_state, store_state
 from hamembed.learning._adam import Adam
-from hamembed.learning._progress import Best, Epoch, Progress
+from hamembed.learning._progress import Best, Progress, restore_history
 from hamembed.learning._rows import Rows
-from hamembed.learning._settings import store_settings
+from hamembed.learning._settings import describe_settings
 
 _FORMAT = Format("checkpoint", version=1)
 
@@ -40,8 +41,10 @@ class Checkpoint:
         """Resume the fit that `path` holds if it is this one, or else start with `seed`."""
         if path is None:
             return cls(None, seed)
+        if not isinstance(path, str | os.PathLike):
+            raise TypeError(f"checkpoint must be a path, got {path!r}.")
         fresh = cls(path, seed, _fingerprint(settings, rows))
-        if Path(path).exists():
+        if Path(path).is_file() and Path(path).stat().st_size:  # an empty file only reserves a name
             found = _FORMAT.read(path, lambda tree: cls._restore(path, tree))
             if found.fingerprint == fresh.fingerprint:
                 return found
@@ -73,9 +76,10 @@ class Checkpoint:
 
 def _fingerprint(settings: Mapping[str, Any], rows: Rows) -> str:
     def digest_of(array: np.ndarray) -> str:
-        return hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()
+        return f"{array.shape}{hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()}"
 
-    stored = store_settings({name: v for name, v in settings.items() if name != "verbose"})
+    # Leaving out what is unset lets a later version add options, and still resume this file.
+    stored = describe_settings({name: v for name, v in settings.items() if v is not None})
     whole = [stored, rows.features, rows.labels.astype("<i8"), rows.weights]
     return hashlib.sha256(json.dumps(whole, default=digest_of, sort_keys=True).encode()).hexdigest()
 
@@ -103,7 +107,7 @@ def _restore_progress(seed: int, tree: Tree) -> Progress:
             check_integer("the step count", adam["n_steps"], least=0),
         ),
         tuple(map(restore_state, tree["states"])),
-        [Epoch(**epoch) for epoch in tree["history"]],
+        restore_history(tree["history"]),
         best
         and Best(
             float(best["accuracy"]),

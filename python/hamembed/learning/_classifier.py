@@ -32,7 +32,8 @@ class HamiltonianEmbeddingClassifier(TrainableClassifier):
     n_layers : int, default 3
         The depth of `Circuit.ring`.
     solver : {"auto", "mean-field", "exact", "iterative"} or a solver, default "auto"
-        How ``ψ`` is found. "auto" is mean field, the fastest, and as accurate as any.
+        How ``ψ`` is found. "auto" is mean field, the fastest, and as accurate as any. A solver of
+        ours with no ``random_state`` takes one from the estimator's.
     loss : {"logistic", "hinge", "energy"}, default "logistic"
     sharpness : float, default 4
         The ``β`` of the logistic loss ``ln(1 + exp(-βm)) / β`` on the margin ``m``.
@@ -207,7 +208,7 @@ class HamiltonianEmbeddingClassifier(TrainableClassifier):
             self.get_params(deep=False), rows, len(self.classes_), checkpoint.seed
         )
         if self._is_warm:
-            first = first.continuing(self._model)
+            first = first.continuing(self._model, trainer.embedding.circuit)
         self._model, self.history_ = train(trainer, first, checkpoint, self.callback, self.verbose)
         if trainer.validation is None:
             self._inverse_temperature = inverse_temperature_on(self._model, rows, checkpoint.seed)

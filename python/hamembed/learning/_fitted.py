@@ -37,7 +37,7 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def circuit_(self) -> Circuit:
         """The encoding circuit."""
-        return self._model.embedding.circuit
+        return self._fitted_model.embedding.circuit
 
     @property
     def n_qubits_(self) -> int:
@@ -47,12 +47,17 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def weights_(self) -> Floats:
         """The weights on ``[1, scaled x]``, of shape ``(registers, angles, 1 + features)``."""
-        return self._model.weights
+        return self._fitted_model.weights
 
     @property
     def states_(self) -> tuple[State, ...]:
         """The low-energy state of each register."""
-        return self._model.states
+        return self._fitted_model.states
+
+    @property
+    def _fitted_model(self) -> Model:
+        check_is_fitted(self)
+        return self._model
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Return the class with the highest score for each row."""

@@ -51,9 +51,10 @@ class TrainableClassifier(FittedClassifier):
         rows = Rows.canonical(examples.features, examples.labels, weights)
         self.classes_, self._columns = examples.classes, examples.columns
         self._scaling = scaling or self._new_scaling(rows)
-        rows = replace(rows, features=self._scaling(rows.features))
         seed = int(check_random_state(self.random_state).randint(2**31))
+        # Scaled rows would not do as a fingerprint: their last bits depend on the machine.
         checkpoint = Checkpoint.open(self.checkpoint, self._identity(), rows, seed)
+        rows = replace(rows, features=self._scaling(rows.features))
         self._train(rows, checkpoint)
         self._summarise(examples, rows)
         checkpoint.finish()
@@ -70,7 +71,9 @@ class TrainableClassifier(FittedClassifier):
 
     def _identity(self) -> dict[str, Any]:
         """Return all that decides the result, besides the rows."""
-        return {"estimator": type(self).__name__, **self.get_params(deep=False)}
+        indicators = None if self._columns is None else self._columns.is_indicator
+        facts = {"estimator": type(self).__name__, "indicators": indicators}
+        return facts | dict(self.get_params(deep=False))
 
     def _new_scaling(self, rows: Rows) -> Scaling:
         if not isinstance(self.scale, bool | np.bool_):

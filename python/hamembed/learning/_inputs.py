@@ -1,5 +1,6 @@
 """From what users pass to `fit` and `predict` to arrays of numbers."""
 
+import math
 import sys
 from dataclasses import dataclass
 from typing import Any
@@ -7,15 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_X_y, validate_data
 
 from hamembed._arrays import Floats, Integers
 from hamembed._checks import check_floats
 from hamembed.learning._columns import ColumnEncoder
+from hamembed.learning._labels import ClassWeight, class_factors, plain_labels
 
-ClassWeight = dict[Any, float] | str | None
+__all__ = ["ClassWeight", "Examples", "label_examples", "read_examples", "read_features"]
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,9 @@ class Examples:
 
     def weighted_by_class(self, class_weight: ClassWeight) -> Floats:
         """Return each row's weight times its class's."""
-        totals = np.bincount(self.labels, self.weights, len(self.classes))
-        if isinstance(class_weight, str) and class_weight == "balanced":
-            factors = totals.mean() / np.where(totals > 0, totals, np.inf)
-        else:
-            factors = compute_class_weight(class_weight, classes=self.classes, y=self.classes)
-            factors = _check_weights("class_weight", factors, len(self.classes))
+        totals = np.bincount(self.labels, self.weights, len(self.classes)).astype(np.float64)
+        factors = class_factors(class_weight, self.classes, totals)
+        factors = _check_weights("class_weight", factors, len(self.classes))
         if (n_left := np.count_nonzero(totals * factors)) < 2:
             raise ValueError(
                 f"Training needs rows of positive weight in at least 2 classes, got {n_left} class."
@@ -47,7 +45,7 @@ def read_examples(
     estimator: BaseEstimator, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
 ) -> Examples:
     """Check a training set, and record its columns' names and number on `estimator`."""
-    columns = None
+    columns, y = None, plain_labels(y)
     if _is_frame(X):
         validate_data(estimator, X, y, skip_check_array=True)
         columns = ColumnEncoder.fit(X)
@@ -60,7 +58,7 @@ def read_examples(
 def label_examples(
     columns: ColumnEncoder | None, features: Floats, y: ArrayLike, sample_weight: ArrayLike | None
 ) -> Examples:
-    features, targets = check_X_y(features, y)
+    features, targets = check_X_y(features, plain_labels(y))
     check_classification_targets(targets)
     classes, labels = np.unique(targets, return_inverse=True)
     if len(classes) < 2:
@@ -95,4 +93,5 @@ def _check_weights(name: str, weights: ArrayLike | None, count: int) -> Floats:
         raise ValueError(f"{name} must not be negative, got {values.min():g}.")
     if not values.any():
         raise ValueError(f"{name} must hold a positive weight, but every weight is zero.")
-    return values
+    # Only ratios matter. A power of two is exact, and keeps sums from overflowing or vanishing.
+    return np.asarray(np.ldexp(values, 1 - math.frexp(values.max())[1]))

@@ -15,7 +15,7 @@ from hamembed.io._quantum import restore_state, store_state
 from hamembed.learning._columns import ColumnEncoder
 from hamembed.learning._embedding import restore_embedding
 from hamembed.learning._model import Model, count_registers
-from hamembed.learning._progress import Epoch
+from hamembed.learning._progress import restore_history
 from hamembed.learning._scaling import Scaling
 from hamembed.learning._settings import restore_settings, store_settings
 
@@ -70,6 +70,8 @@ def _public_name(estimator: BaseEstimator) -> str:
 
 
 def _restore(tree: Tree, kinds: Mapping[str, type[E]]) -> E:
+    if tree["estimator"] not in kinds:
+        raise ValueError(f"there is no kind of estimator called {tree['estimator']!r}")
     kind, settings = kinds[tree["estimator"]], restore_settings(tree["settings"])
     estimator: E = kind(
         **{name: settings[name] for name in kind._get_param_names() if name in settings}
@@ -84,7 +86,7 @@ def _restore(tree: Tree, kinds: Mapping[str, type[E]]) -> E:
     check_number("the least spread", scaling[1].min(), strict=True)
     vars(estimator).update(
         classes_=classes,
-        history_=[Epoch(**epoch) for epoch in tree["history"]],
+        history_=restore_history(tree["history"]),
         metadata_=dict(json.loads(tree["metadata"])),
         _model=model,
         _scaling=Scaling(*scaling),

@@ -1,9 +1,13 @@
 """Everything that a run has reached, from which it can go on."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 from hamembed._arrays import Floats
+from hamembed._checks import check_integer, check_number
+from hamembed.circuits import Circuit
+from hamembed.io._archive import Tree
 from hamembed.learning._adam import Adam
 from hamembed.learning._model import Model
 from hamembed.states import State
@@ -31,6 +35,16 @@ class Epoch:
     validation_accuracy: float | None = None
 
 
+def restore_history(entries: list[Tree]) -> list[Epoch]:
+    """Rebuild the epochs of an archive."""
+    history = [Epoch(**entry) for entry in entries]
+    for epoch in history:
+        check_integer("an epoch's index", epoch.index, least=0)
+        for value in (epoch.loss, epoch.accuracy, epoch.energy, epoch.validation_accuracy or 0.0):
+            check_number("an epoch's measurement", value, least=-math.inf)
+    return history
+
+
 @dataclass
 class Best:
     """The weights and states with the highest validation accuracy so far."""
@@ -51,11 +65,11 @@ class Progress:
     history: list[Epoch] = field(default_factory=list)
     best: Best | None = None
 
-    def continuing(self, model: Model) -> Self:
+    def continuing(self, model: Model, circuit: Circuit) -> Self:
         """Start from `model` in place of the first weights."""
-        if model.weights.shape != self.weights.shape:
+        before = model.embedding.circuit
+        if model.weights.shape != self.weights.shape or before.n_qubits != circuit.n_qubits:
             raise ValueError(
-                "A warm start needs the circuit of the last fit, which had "
-                f"{model.weights.shape[1]} angles; this one has {self.weights.shape[1]}."
+                f"A warm start needs the circuit of the last fit, {before}, got {circuit}."
             )
         return replace(self, weights=model.weights, states=model.states)

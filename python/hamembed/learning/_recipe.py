@@ -9,6 +9,7 @@ from hamembed._checks import check_choice, check_integer, check_number
 from hamembed.learning._losses import LOSSES, Loss
 
 _MAX_EPOCHS = 10_000_000
+_MAX_SIZE = 1e12  # far past any useful setting, and far short of an overflow
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,11 +41,13 @@ class Recipe:
         check_choice("schedule", self.schedule, ("cosine", "constant"))
         check_choice("penalty", self.penalty, ("adaptive", "uniform"))
         for name in ("sharpness", "margin", "learning_rate", "frequency_scale"):
-            check_number(name, getattr(self, name), strict=True)
+            check_number(name, getattr(self, name), least=1 / _MAX_SIZE, most=_MAX_SIZE)
         for name in ("l2", "weight_scale", "bias_scale", "input_noise"):
-            check_number(name, getattr(self, name))
+            check_number(name, getattr(self, name), most=_MAX_SIZE)
         for name in ("interpolation", "solve_fraction", "validation_fraction"):
             check_number(name, getattr(self, name), most=1)
+        if self.validation_fraction == 1:
+            raise ValueError("validation_fraction must be below 1, to leave rows to train on.")
 
     @classmethod
     def choose(cls, settings: Mapping[str, Any], n_rows: int, n_features: int) -> Self:

@@ -9,6 +9,8 @@ from sklearn.preprocessing import StandardScaler
 from hamembed._arrays import Bools, Floats
 from hamembed.learning._rows import Rows
 
+_MAX_SIZE = 1e100  # Adam squares the gradient, which grows with the features
+
 
 @dataclass(frozen=True)
 class Scaling:
@@ -36,6 +38,8 @@ class Scaling:
         with np.errstate(over="ignore"):
             scaled = features - self.centre
             scaled /= self.spread
-        if not np.isfinite(scaled).all():
-            raise ValueError("X holds a value so large that scaling it overflows.")
+        if max(scaled.max(initial=0.0), -scaled.min(initial=0.0)) > _MAX_SIZE:
+            raise ValueError(
+                f"X holds a value too large to use: after any scaling, the limit is {_MAX_SIZE:g}."
+            )
         return scaled

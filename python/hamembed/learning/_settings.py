@@ -1,6 +1,7 @@
 """An estimator's parameters as they stand in an archive."""
 
 import dataclasses
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +10,13 @@ import numpy as np
 from hamembed import solvers
 from hamembed.io._archive import Tree
 
-_SOLVERS = {kind.__name__: kind for kind in (solvers.Exact, solvers.Iterative, solvers.MeanField)}
+_SOLVERS = {
+    name: kind
+    for name in solvers.__all__
+    if dataclasses.is_dataclass(kind := getattr(solvers, name))
+    and isinstance(kind, type)
+    and hasattr(kind, "solve")
+}
 # These belong to one process or one machine.
 _LOCAL = ("callback", "checkpoint", "n_jobs")
 
@@ -30,6 +37,13 @@ def store_settings(settings: Mapping[str, Any]) -> Tree:
     return stored
 
 
+def describe_settings(settings: Mapping[str, Any]) -> Tree:
+    """Tell one fit's settings from another's. What cannot be stored stands as its name."""
+    deciding = {name: v for name, v in settings.items() if name not in (*_LOCAL, "verbose")}
+    names = {name: getattr(v, "__qualname__", type(v).__qualname__) for name, v in deciding.items()}
+    return names | store_settings(deciding)
+
+
 def restore_settings(tree: Tree) -> dict[str, Any]:
     return {name: _restore(value) for name, value in tree.items()}
 
@@ -37,6 +51,8 @@ def restore_settings(tree: Tree) -> dict[str, Any]:
 def _store(value: Any) -> Any:
     if isinstance(value, np.generic):
         value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):  # JSON has no such numbers
+        return {"float": str(value)}
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
@@ -49,7 +65,9 @@ def _store(value: Any) -> Any:
         return {"mapping": [[_store(key), _store(item)] for key, item in value.items()]}
     if type(value) in _SOLVERS.values():
         options = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        return {"solver": type(value).__name__, "options": store_settings(options)}
+        # A solver that holds a live object, such as a backend, is left out whole.
+        stored = {name: _store(option) for name, option in options.items() if name not in _LOCAL}
+        return {"solver": type(value).__name__, "options": stored}
     raise _UnstorableError
 
 
@@ -57,6 +75,8 @@ def _restore(value: Any) -> Any:
     match value:
         case list():
             return [_restore(item) for item in value]
+        case {"float": text}:
+            return float(text)
         case {"tuple": items}:
             return tuple(map(_restore, items))
         case {"mapping": pairs}:

@@ -1,5 +1,7 @@
 """Solvers by name, set up for use inside training."""
 
+from dataclasses import is_dataclass, replace
+
 from hamembed._checks import check_choice
 from hamembed.solvers import Exact, Iterative, MeanField, Solver
 
@@ -7,8 +9,13 @@ from hamembed.solvers import Exact, Iterative, MeanField, Solver
 def choose_solver(solver: str | Solver, seed: int) -> Solver:
     """Return `solver`, or the one that it names."""
     if not isinstance(solver, str):
-        if not isinstance(solver, Solver):
-            raise TypeError(f"solver must be a name or have a solve method, got {solver!r}.")
+        if isinstance(solver, type) or not isinstance(solver, Solver):
+            raise TypeError(
+                f"solver must be a name, or an instance with a solve method, got {solver!r}."
+            )
+        is_ours = type(solver).__module__.startswith("hamembed.")
+        if is_ours and is_dataclass(solver) and getattr(solver, "random_state", seed) is None:
+            return replace(solver, random_state=seed)  # or the fit could not be repeated
         return solver
     # H moves at every step and each solve starts from the last, so loose tolerances lose nothing.
     mean_field = MeanField(random_state=seed, tol=1e-5, n_restarts=4)
