@@ -48,7 +48,7 @@ class Checkpoint:
             found = _FORMAT.read(path, lambda tree: cls._restore(path, tree))
             if found.fingerprint == fresh.fingerprint:
                 return found
-            if not found.finished:
+            if not found.finished and (found.trials or found.progress):
                 raise ValueError(
                     f"{path} holds an unfinished fit of other rows or settings. Repeat those to "
                     "resume it, or delete the file, or choose another path."
