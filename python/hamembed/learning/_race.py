@@ -12,6 +12,7 @@ from hamembed.learning._rows import Rows
 
 # A candidate goes on unless it trails the leader by this many standard errors.
 _PATIENCE = 2.0
+_ENOUGH_ROWS = 600
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ def race(
         leader = standings[alive[0]]
         alive = [c for c in alive if not _trails(standings[c], leader, shares)]
         alive = alive[: max(2, math.ceil(n_candidates * 0.65 ** (fold + 1)))]
+        if len(seen) >= _ENOUGH_ROWS:
+            break
     return alive[0], [standings[candidate] for candidate in range(n_candidates)]
 
 

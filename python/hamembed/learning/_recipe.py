@@ -60,7 +60,7 @@ class Recipe:
             chosen["n_qubits"] = n_features
         automatic: dict[str, Any] = {
             "n_qubits": min(max(n_features, 10), 50),
-            "n_epochs": _automatic_epochs(n_rows, chosen["batch_size"] or n_rows),
+            "n_epochs": automatic_epochs(n_rows, chosen["batch_size"] or n_rows),
             # An angle sums over the features, so its spread would grow with their number.
             "frequency_scale": min(1.0, math.sqrt(50 / n_features)),
         }
@@ -78,6 +78,6 @@ class Recipe:
 SETTINGS = tuple(field.name for field in fields(Recipe))
 
 
-def _automatic_epochs(n_rows: int, batch_size: int) -> int:
+def automatic_epochs(n_rows: int, batch_size: int) -> int:
     """Return 80 for one batch. With more, the steps grow as the root of their number."""
     return max(round(80 / math.sqrt(math.ceil(n_rows / batch_size))), 5)

@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.model_selection import ParameterGrid
 from tqdm import tqdm
 
-from hamembed._arrays import Floats
+from hamembed._arrays import Floats, Integers
 from hamembed._checks import check_floats, check_integer
 from hamembed.io._atomic import StrPath
 from hamembed.learning._calibration import inverse_temperature_on
-from hamembed.learning._candidates import default_candidates
+from hamembed.learning._candidates import affordable_rows, default_candidates
 from hamembed.learning._checkpoint import Checkpoint
 from hamembed.learning._classifier import HamiltonianEmbeddingClassifier
 from hamembed.learning._fitting import TrainableClassifier
@@ -25,8 +25,6 @@ from hamembed.learning._run import prepare, train
 from hamembed.solvers import Solver
 
 Grid = Mapping[str, Sequence[Any]]
-
-_MAX_SEARCH_ROWS = 2500
 
 
 class HamiltonianEmbeddingClassifierCV(TrainableClassifier):
@@ -43,6 +41,7 @@ class HamiltonianEmbeddingClassifierCV(TrainableClassifier):
     param_grid : dict of lists, or a list of those, optional
         Candidates of your own, written as for scikit-learn's ``GridSearchCV``.
     n_folds : int, default 5
+        The race ends early once 600 rows have been held out.
     solver : str or a solver, default "auto"
         For the final training. The search itself always uses mean field.
     scale, class_weight, callback, checkpoint, verbose, random_state, n_jobs
@@ -96,18 +95,24 @@ class HamiltonianEmbeddingClassifierCV(TrainableClassifier):
         candidates = self._candidates(rows)
         # Faults in the settings of the final training should show before the search, not after.
         prepare(_settings(candidates[0], self.solver), rows, n_classes, seed)
-        winner, standings = self._search(candidates, rows, checkpoint)
+        rng = np.random.default_rng([seed, 0, 1])
+        sample, most = rows, affordable_rows(rows.features.shape[1], n_classes)
+        if len(rows) > most:
+            sample = rows.hold_out(1 - most / len(rows), rng)[0]
+        folds = deal_folds(sample, check_integer("n_folds", self.n_folds, least=2), rng)
+        tried = self._candidates(sample)  # the same, but for their epochs
+        winner, standings = self._search(tried, sample, folds, checkpoint) if folds else (0, [])
         self.best_params_ = candidates[winner]
         self.best_score_ = standings[winner].accuracy if standings else None
-        self.cv_results_ = {"params": candidates[: len(standings)]} | {
+        self.cv_results_ = {"params": tried[: len(standings)]} | {
             key: [getattr(standing, key) for standing in standings]
             for key in ("n_folds", "accuracy", "log_loss")
         }
         trainer, first = prepare(_settings(self.best_params_, self.solver), rows, n_classes, seed)
         self._model, self.history_ = train(trainer, first, checkpoint, self.callback, self.verbose)
-        if standings and len(rows) <= _MAX_SEARCH_ROWS:
+        if standings:
             self._inverse_temperature = standings[winner].inverse_temperature
-        else:  # a model of many more rows is not as sure of itself as the search's models were
+        else:
             self._inverse_temperature = inverse_temperature_on(self._model, rows, seed)
 
     def _candidates(self, rows: Rows) -> list[dict[str, Any]]:
@@ -120,19 +125,16 @@ class HamiltonianEmbeddingClassifierCV(TrainableClassifier):
         if not listed:
             raise ValueError("param_grid holds no candidate.")
         fixed = {"n_qubits": self.n_qubits, "n_epochs": self.n_epochs}
-        candidates = [c | {k: v for k, v in fixed.items() if v is not None} for c in listed]
-        return [c for index, c in enumerate(candidates) if c not in candidates[:index]]
+        return [c | {name: v for name, v in fixed.items() if v is not None} for c in listed]
 
     def _search(
-        self, candidates: list[dict[str, Any]], rows: Rows, checkpoint: Checkpoint
+        self,
+        candidates: list[dict[str, Any]],
+        rows: Rows,
+        folds: list[Integers],
+        checkpoint: Checkpoint,
     ) -> tuple[int, list[Standing]]:
         n_classes, seed = len(self.classes_), checkpoint.seed
-        rng = np.random.default_rng([seed, 0, 1])
-        if len(rows) > _MAX_SEARCH_ROWS:
-            rows = rows.hold_out(1 - _MAX_SEARCH_ROWS / len(rows), rng)[0]
-        folds = deal_folds(rows, check_integer("n_folds", self.n_folds, least=2), rng)
-        if not folds:
-            return 0, []
         known = {
             (trial["candidate"], trial["fold"]): trial["scores"] for trial in checkpoint.trials
         }
