@@ -11,6 +11,7 @@ from hamembed.propagation import Propagator
 from hamembed.states import State
 
 if TYPE_CHECKING:
+    from hamembed import surrogates
     from hamembed.learning import (
         HamiltonianEmbeddingClassifier,
         HamiltonianEmbeddingClassifierCV,
@@ -35,10 +36,13 @@ __all__ = [
     "load",
     "measurement",
     "solvers",
+    "surrogates",
 ]
 
 
 def __getattr__(name: str) -> object:
+    if name == "surrogates":
+        return import_module("hamembed.surrogates")
     if name not in _LAZY:
         raise AttributeError(f"module 'hamembed' has no attribute {name!r}")
     return getattr(import_module(_LAZY[name]), name)

@@ -1,0 +1,1 @@
+"""The embedding paper's classical surrogates. `hamembed.surrogates` is their public home."""

@@ -1,0 +1,102 @@
+"""What a surrogate takes from a classifier: its rows, its readouts, its settings and its loop."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hamembed._arrays import Floats
+from hamembed.learning._checkpoint import Checkpoint
+from hamembed.learning._classifier import HamiltonianEmbeddingClassifier
+from hamembed.learning._embedding import Embedding, FixedReadout
+from hamembed.learning._fitted import FittedClassifier
+from hamembed.learning._inputs import label_examples, read_features
+from hamembed.learning._model import Batch, Model, label_signs
+from hamembed.learning._progress import Progress
+from hamembed.learning._rows import Rows
+from hamembed.learning._run import prepare
+from hamembed.learning._training import Trainer
+from hamembed.paulis import PauliSum
+from hamembed.states import State
+
+# From weights and rows to what each register holds in place of a state.
+InnerFit = Callable[[Floats, Rows], tuple[State, ...]]
+
+# A run of ours must not report to the model's callback, or resume from its checkpoint.
+QUIET = {"callback": None, "checkpoint": None, "verbose": False}
+
+
+class Untrained(HamiltonianEmbeddingClassifier):
+    """A classifier whose `fit` stops at the columns, the scaling and the initial weights."""
+
+    def _train(self, rows: Rows, checkpoint: Checkpoint) -> None:
+        settings = self.get_params(deep=False)
+        trainer, first = prepare(settings, rows, len(self.classes_), checkpoint.seed)
+        zeros = State.zeros(trainer.embedding.circuit.n_qubits)
+        self._model = Model(trainer.embedding, first.weights, (zeros,) * len(first.weights))
+
+
+def settings_of(model: FittedClassifier) -> dict[str, Any]:
+    """Return the parameters of a `HamiltonianEmbeddingClassifier` that trains as `model` does."""
+    defaults = HamiltonianEmbeddingClassifier().get_params(deep=False)
+    own = {name: v for name, v in model.get_params(deep=False).items() if name in defaults}
+    return dict(defaults | own | getattr(model, "best_params_", {}) | QUIET, warm_start=False)
+
+
+def training_rows(
+    model: FittedClassifier, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+) -> Rows:
+    """Encode, scale and weight a training set as the fitted `model` does."""
+    features = read_features(model, X, model._columns)
+    examples = label_examples(model._columns, features, y, sample_weight)
+    known, found = model.classes_.tolist(), examples.classes.tolist()
+    if unknown := [label for label in found if label not in known]:
+        raise ValueError(f"The model knows the classes {known}, but y also holds {unknown}.")
+    labels = np.array([known.index(label) for label in found])[examples.labels]
+    examples = replace(examples, classes=model.classes_, labels=labels)
+    weights = examples.weighted_by_class(getattr(model, "class_weight", None))
+    rows = Rows.canonical(examples.features, labels, weights)
+    return replace(rows, features=model._scaling(rows.features))
+
+
+def signed_shares(embedding: Embedding, weights: Floats, rows: Rows) -> Floats:
+    signs = label_signs(rows.labels, len(weights), embedding.n_scores)
+    return np.asarray(signs * (rows.weights / rows.weights.sum())[:, None])
+
+
+def hamiltonians(embedding: Embedding, weights: Floats, rows: Rows) -> list[PauliSum]:
+    """Return each register's ``H`` on `rows`."""
+    batch = Batch(embedding, weights, rows.features)
+    return batch.hamiltonians(signed_shares(embedding, weights, rows))
+
+
+def fixed_readouts(embedding: Embedding) -> list[PauliSum] | None:
+    """Return the readout of each score, or None if the row chooses it."""
+    return [embedding.readout] if isinstance(embedding, FixedReadout) else None
+
+
+@dataclass(frozen=True)
+class SurrogateTrainer(Trainer):
+    """The training loop, with a classical fit where it would solve for the state."""
+
+    inner: InnerFit = field(kw_only=True)
+
+    def _solve(self, batch: Batch, rows: Rows, progress: Progress) -> tuple[State, ...]:
+        return self.inner(progress.weights, replace(rows, features=batch._rows))
+
+
+def trained_weights(
+    source: FittedClassifier, rows: Rows, seed: int, inner: InnerFit, **changes: Callable[..., Any]
+) -> Floats:
+    """Train on from the weights of `source`, by its recipe.
+
+    Each of `changes` takes the part of the trainer that it names, and returns another.
+    """
+    trainer, first = prepare(settings_of(source), rows, len(source.classes_), seed)
+    parts = {part.name: getattr(trainer, part.name) for part in fields(trainer)}
+    parts["embedding"] = source._model.embedding
+    parts |= {name: change(parts[name]) for name, change in changes.items()}
+    first = replace(first, weights=source._model.weights)
+    return SurrogateTrainer(**parts, inner=inner).run(first, lambda _: None).weights
