@@ -7,7 +7,7 @@ a kernel machine whose bandwidth is the spread of the angles.
 import math
 from typing import Any, NamedTuple
 
-from hamembed.learning._recipe import automatic_epochs
+from hamembed.learning._recipe import automatic_epochs, narrowing
 
 _BATCH_SIZE = 1024
 
@@ -42,7 +42,7 @@ _CANDIDATES = (
 def default_candidates(n_rows: int, n_features: int, n_classes: int) -> list[dict[str, Any]]:
     return [
         {
-            "n_qubits": max(round(candidate.n_qubits / _class_cost(n_classes)), 8),
+            "n_qubits": max(round(candidate.n_qubits / narrowing(n_classes)), 8),
             "n_layers": 2,
             "frequency_scale": candidate.mobility / math.sqrt(n_features),
             "weight_scale": candidate.angle_spread / candidate.mobility,
@@ -59,10 +59,5 @@ def default_candidates(n_rows: int, n_features: int, n_classes: int) -> list[dic
 
 def affordable_rows(n_features: int, n_classes: int) -> int:
     """Return how many rows the search may use: fewer where each costs more."""
-    cost = _class_cost(n_classes) * (1 + n_features / 80)
+    cost = narrowing(n_classes) * (1 + n_features / 80)
     return max(min(round(5000 / cost), 2500), 500, 20 * n_classes)
-
-
-def _class_cost(n_classes: int) -> float:
-    """Beyond two, each class has a register, and each register is narrower by this factor."""
-    return 1.0 if n_classes == 2 else math.sqrt(n_classes)

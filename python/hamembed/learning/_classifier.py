@@ -28,15 +28,17 @@ class HamiltonianEmbeddingClassifier(TrainableClassifier):
     Parameters
     ----------
     n_qubits : int or "features", optional
-        "features" is one qubit per feature. The default is that, but at least 10 and at most 50.
+        "features" is one qubit per feature. The default is that, but at most 50, divided by
+        ``√classes`` for over two classes, and at least 10.
     n_layers : int, default 3
         The depth of `Circuit.ring`.
     solver : {"auto", "mean-field", "exact", "iterative"} or a solver, default "auto"
         How ``ψ`` is found. "auto" is mean field, the fastest, and as accurate as any. A solver of
         ours with no ``random_state`` takes one from the estimator's.
     loss : {"logistic", "hinge", "energy"}, default "logistic"
-    sharpness : float, default 4
-        The ``β`` of the logistic loss ``ln(1 + exp(-βm)) / β`` on the margin ``m``.
+    sharpness : float, optional
+        The ``β`` of the logistic loss ``ln(1 + exp(-βm)) / β`` on the margin ``m``. By default
+        ``4·log₂(classes)``.
     margin : float, default 0.5
         The margin below which the hinge loss acts.
     interpolation : float, default 1
@@ -49,15 +51,15 @@ class HamiltonianEmbeddingClassifier(TrainableClassifier):
         Adam's step size.
     schedule : {"cosine", "constant"}, default "cosine"
         How the step size changes over the epochs.
-    l2 : float, default 5e-4
-        The penalty is ``l2 · ‖W‖² / 2``.
+    l2 : float, optional
+        The penalty is ``l2 · ‖W‖² / 2``. By default 5e-4, falling as ``1/√rows`` beyond 600 rows.
     penalty : {"adaptive", "uniform"}, default "adaptive"
         "adaptive" spares the biases, and presses harder on features that are little used.
     weight_scale, bias_scale : float, default 0.1 and 1
         The standard deviations of the initial weights.
     frequency_scale : float, optional
         Train as if the features were multiplied by this; smaller values give smoother models.
-        By default 1, or ``√(50 / features)`` if that is less.
+        By default 1, or ``√(50 / features)`` if that is less; half that for over two classes.
     input_noise : float, default 0.4
         The standard deviation of the noise added to the scaled features at each step.
     solve_fraction : float, default 1
@@ -107,14 +109,14 @@ class HamiltonianEmbeddingClassifier(TrainableClassifier):
         n_layers: int = 3,
         solver: str | Solver = "auto",
         loss: str = "logistic",
-        sharpness: float = 4.0,
+        sharpness: float | None = None,
         margin: float = 0.5,
         interpolation: float = 1.0,
         n_epochs: int | None = None,
         batch_size: int | None = 1024,
         learning_rate: float = 0.05,
         schedule: str = "cosine",
-        l2: float = 5e-4,
+        l2: float | None = None,
         penalty: str = "adaptive",
         weight_scale: float = 0.1,
         bias_scale: float = 1.0,

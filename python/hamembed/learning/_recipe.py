@@ -50,7 +50,9 @@ class Recipe:
             raise ValueError("validation_fraction must be below 1, to leave rows to train on.")
 
     @classmethod
-    def choose(cls, settings: Mapping[str, Any], n_rows: int, n_features: int) -> Self:
+    def choose(
+        cls, settings: Mapping[str, Any], n_rows: int, n_features: int, n_classes: int = 2
+    ) -> Self:
         """Take an estimator's settings, and fill those that are None from the table's shape."""
         chosen = {name: settings[name] for name in SETTINGS}
         if chosen["batch_size"] is not None:
@@ -59,10 +61,13 @@ class Recipe:
             check_choice("n_qubits", chosen["n_qubits"], ("features",))
             chosen["n_qubits"] = n_features
         automatic: dict[str, Any] = {
-            "n_qubits": min(max(n_features, 10), 50),
+            "n_qubits": max(round(min(n_features, 50) / narrowing(n_classes)), 10),
+            # A class must lead by more to stand out from many rivals than from one.
+            "sharpness": 4 * math.log2(n_classes),
+            "l2": 5e-4 * min(1.0, math.sqrt(600 / n_rows)),
             "n_epochs": automatic_epochs(n_rows, chosen["batch_size"] or n_rows),
             # An angle sums over the features, so its spread would grow with their number.
-            "frequency_scale": min(1.0, math.sqrt(50 / n_features)),
+            "frequency_scale": min(1.0, math.sqrt(50 / n_features)) / (1 if n_classes == 2 else 2),
         }
         return cls(**chosen | {name: v for name, v in automatic.items() if chosen[name] is None})
 
@@ -81,3 +86,8 @@ SETTINGS = tuple(field.name for field in fields(Recipe))
 def automatic_epochs(n_rows: int, batch_size: int) -> int:
     """Return 80 for one batch. With more, the steps grow as the root of their number."""
     return max(round(80 / math.sqrt(math.ceil(n_rows / batch_size))), 5)
+
+
+def narrowing(n_classes: int) -> float:
+    """Beyond two, each class has a register, and each register is narrower by this factor."""
+    return 1.0 if n_classes == 2 else math.sqrt(n_classes)

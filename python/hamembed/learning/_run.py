@@ -22,7 +22,7 @@ def prepare(
     settings: Mapping[str, Any], rows: Rows, n_classes: int, seed: int
 ) -> tuple[Trainer, Progress]:
     """Check `settings`, and return their trainer and its starting point."""
-    recipe = Recipe.choose(settings, *rows.features.shape)
+    recipe = Recipe.choose(settings, len(rows), rows.features.shape[1], n_classes)
     solver = choose_solver(settings["solver"], seed)
     circuit = Circuit.ring(recipe.n_qubits, recipe.n_layers)
     embedding = FixedReadout(circuit, PauliSum.mean_z(recipe.n_qubits))
