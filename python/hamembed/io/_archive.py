@@ -39,7 +39,7 @@ _DAMAGE = (
 )
 
 
-class _WrongFile(Exception):  # noqa: N818
+class UnusableFileError(Exception):
     """The file is whole, but not one that we can use. The message follows its name."""
 
 
@@ -73,7 +73,7 @@ class Format:
         with Path(path).open("rb") as stream:
             try:
                 return build(self._content(stream))
-            except _WrongFile as error:
+            except UnusableFileError as error:
                 raise ValueError(f"{path} {error}.") from None
             except (*_DAMAGE, MemoryError) as error:
                 cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
@@ -82,10 +82,10 @@ class Format:
                 ) from error
 
     def _content(self, stream: BinaryIO) -> Tree:
-        foreign = _WrongFile(f"is not a hamembed {self.kind} file")
+        foreign = UnusableFileError(f"is not a hamembed {self.kind} file")
         magic = stream.read(len(_ZIP_MAGIC))
         if not magic:
-            raise _WrongFile(f"is empty, and so not a hamembed {self.kind} file")
+            raise UnusableFileError(f"is empty, and so not a hamembed {self.kind} file")
         if not _ZIP_MAGIC.startswith(magic):
             raise foreign
         with zipfile.ZipFile(stream) as archive:
@@ -94,7 +94,7 @@ class Format:
                 raise foreign
             # A little room for the entries' headers, which `write` does not count.
             if sum(sizes.values()) > _MAX_BYTES + 2 * _MAX_DOCUMENT_BYTES:
-                raise _WrongFile("is too large: the limit is 4 GiB")
+                raise UnusableFileError("is too large: the limit is 4 GiB")
             if any(entry.compress_type != zipfile.ZIP_STORED for entry in archive.infolist()):
                 raise foreign
             unread = set(sizes)
@@ -119,7 +119,7 @@ class Format:
 
     def _check_version(self, version: int) -> None:
         if version > self.version:
-            raise _WrongFile(
+            raise UnusableFileError(
                 f"has format version {version}, which is newer than this hamembed can read "
                 f"({self.version}); upgrade hamembed"
             )

@@ -7,6 +7,7 @@ from scipy.special import log_softmax
 from hamembed._arrays import Floats, Integers
 from hamembed.learning._losses import class_scores
 from hamembed.learning._model import Model
+from hamembed.learning._row_readout import RowReadout
 from hamembed.learning._rows import Rows
 
 _LOG_RANGE = np.log([1e-2, 1e4])
@@ -42,7 +43,8 @@ def inverse_temperature_on(model: Model, rows: Rows, noise_seed: int | None) -> 
     """
     rows = rows.spaced(_MAX_ROWS)
     features = rows.features
-    if noise_seed is not None:
+    # Noise could make a row that a readout function has no answer for.
+    if noise_seed is not None and not isinstance(model.embedding, RowReadout):
         noise = np.random.default_rng(noise_seed).standard_normal(features.shape)
         features = features + _NOISE * features.std(axis=0) * noise
     return fit_inverse_temperature(class_scores(model.scores(features)), rows.labels, rows.weights)

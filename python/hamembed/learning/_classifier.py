@@ -1,6 +1,6 @@
 """The classifier with fixed settings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike
 from hamembed.io._atomic import StrPath
 from hamembed.learning._calibration import inverse_temperature_on
 from hamembed.learning._checkpoint import Checkpoint
+from hamembed.learning._embedding_choice import is_row_function
 from hamembed.learning._fitting import TrainableClassifier
 from hamembed.learning._inputs import ClassWeight, Examples, label_examples, read_features
 from hamembed.learning._progress import Epoch
+from hamembed.learning._row_readout import fingerprint_choices
 from hamembed.learning._rows import Rows
 from hamembed.learning._run import prepare, train
 from hamembed.learning._scaling import Scaling
@@ -31,10 +33,26 @@ class HamiltonianEmbeddingClassifier(TrainableClassifier):
         "features" is one qubit per feature. The default is that, but at most 50, divided by
         ``√classes`` for over two classes, and at least 10.
     n_layers : int, default 3
-        The depth of `Circuit.ring`.
+        The depth of a named encoding.
+    encoding : {"ring", "chain", "grid"}, Circuit or QuantumCircuit, default "ring"
+        The circuit ``U``. One of your own sets the qubits and the depth.
+    readout : operator, dict or list of them, or callable, optional
+        The ``A`` above, by default the mean of ``Z``: a `PauliSum`, ``SparsePauliOp`` or ``Pauli``,
+        which is rescaled to [-1, 1]. A positive score means ``classes_[0]``. With one for each
+        class, the highest score wins. A function takes a row and returns its operator; it needs
+        ``scale=False`` and ``input_noise=0``.
+    feature_mask : array of bool, shape (angles, features), optional
+        Which features drive which angle. With one more column, the first is for the biases.
+    initial_weights, frozen_weights : arrays that broadcast to `weights_`, optional
+        The weights to start from, and which of them stay as they start.
+    weight_bounds : (low, high), optional
+        Numbers or arrays. Weights that are trained are clipped to these after each step.
     solver : {"auto", "mean-field", "exact", "iterative"} or a solver, default "auto"
         How ``ψ`` is found. "auto" is mean field, the fastest, and as accurate as any. A solver of
         ours with no ``random_state`` takes one from the estimator's.
+    shots : int, optional
+        Train on scores and parameter-shift gradients with the noise of this many shots for each
+        Pauli string and circuit. ``H``, validation and prediction stay exact.
     loss : {"logistic", "hinge", "energy"}, default "logistic"
     sharpness : float, optional
         The ``β`` of the logistic loss ``ln(1 + exp(-βm)) / β`` on the margin ``m``. By default
@@ -107,7 +125,14 @@ class HamiltonianEmbeddingClassifier(TrainableClassifier):
         n_qubits: int | str | None = None,
         *,
         n_layers: int = 3,
+        encoding: object = "ring",
+        readout: object = None,
+        feature_mask: ArrayLike | None = None,
+        initial_weights: ArrayLike | None = None,
+        frozen_weights: ArrayLike | None = None,
+        weight_bounds: tuple[ArrayLike, ArrayLike] | None = None,
         solver: str | Solver = "auto",
+        shots: int | None = None,
         loss: str = "logistic",
         sharpness: float | None = None,
         margin: float = 0.5,
@@ -135,7 +160,14 @@ class HamiltonianEmbeddingClassifier(TrainableClassifier):
     ) -> None:
         self.n_qubits = n_qubits
         self.n_layers = n_layers
+        self.encoding = encoding
+        self.readout = readout
+        self.feature_mask = feature_mask
+        self.initial_weights = initial_weights
+        self.frozen_weights = frozen_weights
+        self.weight_bounds = weight_bounds
         self.solver = solver
+        self.shots = shots
         self.loss = loss
         self.sharpness = sharpness
         self.margin = margin
@@ -202,15 +234,22 @@ class HamiltonianEmbeddingClassifier(TrainableClassifier):
             )
         return examples, self._scaling
 
-    def _identity(self) -> dict[str, Any]:
-        return super()._identity() | {"start": self.weights_ if self._is_warm else None}
+    def _identity(self, rows: Rows) -> dict[str, Any]:
+        identity = super()._identity(rows) | {"start": self.weights_ if self._is_warm else None}
+        if self.checkpoint is not None and is_row_function(self.readout):
+            identity["readout"] = fingerprint_choices(self.readout, rows.features)
+        return identity
 
     def _train(self, rows: Rows, checkpoint: Checkpoint) -> None:
-        trainer, first = prepare(
-            self.get_params(deep=False), rows, len(self.classes_), checkpoint.seed
-        )
+        settings, classes = self.get_params(deep=False), self.classes_.tolist()
+        if isinstance(self.readout, Mapping) and set(self.readout) != set(classes):
+            raise ValueError(
+                f"A dict of readouts must have the classes {classes} as its keys, got "
+                f"{list(self.readout)!r:.200}. For a single readout, pass a PauliSum."
+            )
+        trainer, first = prepare(settings, rows, len(classes), checkpoint.seed, self.shots)
         if self._is_warm:
-            first = first.continuing(self._model, trainer.embedding.circuit)
+            first = trainer.continuing(first, self._model)
         self._model, self.history_ = train(trainer, first, checkpoint, self.callback, self.verbose)
         if trainer.validation is None:
             self._inverse_temperature = inverse_temperature_on(self._model, rows, checkpoint.seed)

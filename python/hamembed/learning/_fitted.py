@@ -1,5 +1,6 @@
 """What a fitted classifier does: score rows, predict, and save itself."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,15 @@ from hamembed._threads import use_threads
 from hamembed.circuits import Circuit
 from hamembed.io._atomic import StrPath
 from hamembed.learning._columns import ColumnEncoder
+from hamembed.learning._embedding import FixedReadout, LabelReadouts
 from hamembed.learning._inputs import read_features
 from hamembed.learning._losses import class_scores
 from hamembed.learning._model import Model
 from hamembed.learning._model_file import write_model
 from hamembed.learning._progress import Epoch
+from hamembed.learning._row_readout import RowReadout
 from hamembed.learning._scaling import Scaling
+from hamembed.paulis import PauliSum
 from hamembed.states import State
 
 
@@ -38,6 +42,13 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def circuit_(self) -> Circuit:
         """The encoding circuit."""
         return self._fitted_model.embedding.circuit
+
+    @property
+    def readout_(self) -> PauliSum | tuple[PauliSum, ...] | Callable[[ArrayLike], PauliSum]:
+        """The rescaled readout: an operator, one for each class, or a function of the row."""
+        embedding = self._fitted_model.embedding
+        assert isinstance(embedding, FixedReadout | LabelReadouts | RowReadout)
+        return embedding.readout
 
     @property
     def n_qubits_(self) -> int:
@@ -84,7 +95,8 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def save(self, path: StrPath) -> None:
         """Write the model to `path`, for `hamembed.load`. If this fails, an older file stays whole.
 
-        A callback, a checkpoint's path and a solver of your own are not saved.
+        A callback, a checkpoint's path and a solver of your own are not saved. Nor is a readout
+        function, which `load` must be given again.
         """
         check_is_fitted(self)
         write_model(path, self)

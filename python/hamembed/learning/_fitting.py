@@ -53,7 +53,7 @@ class TrainableClassifier(FittedClassifier):
         self._scaling = scaling or self._new_scaling(rows)
         seed = int(check_random_state(self.random_state).randint(2**31))
         # Scaled rows would not do as a fingerprint: their last bits depend on the machine.
-        checkpoint = Checkpoint.open(self.checkpoint, self._identity(), rows, seed)
+        checkpoint = Checkpoint.open(self.checkpoint, self._identity(rows), rows, seed)
         rows = replace(rows, features=self._scaling(rows.features))
         self._train(rows, checkpoint)
         self._summarise(examples, rows)
@@ -69,8 +69,8 @@ class TrainableClassifier(FittedClassifier):
         """Set the model, its history and its temperature."""
         raise NotImplementedError
 
-    def _identity(self) -> dict[str, Any]:
-        """Return all that decides the result, besides the rows."""
+    def _identity(self, rows: Rows) -> dict[str, Any]:
+        """Return all that decides the result, besides `rows`."""
         indicators = None if self._columns is None else self._columns.is_indicator
         facts = {"estimator": type(self).__name__, "indicators": indicators}
         return facts | dict(self.get_params(deep=False))

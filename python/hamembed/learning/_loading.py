@@ -2,6 +2,7 @@
 
 from hamembed.io._atomic import StrPath
 from hamembed.learning._classifier import HamiltonianEmbeddingClassifier
+from hamembed.learning._embedding_choice import ReadoutFunction, is_row_function
 from hamembed.learning._fitted import FittedClassifier
 from hamembed.learning._model_file import read_model
 from hamembed.learning._search import HamiltonianEmbeddingClassifierCV
@@ -12,12 +13,21 @@ _KINDS: tuple[type[FittedClassifier], ...] = (
 )
 
 
-def load(path: StrPath) -> FittedClassifier:
+def load(path: StrPath, *, readout: ReadoutFunction | None = None) -> FittedClassifier:
     """Read a model that ``save`` wrote. Nothing in the file is unpickled or run.
+
+    Parameters
+    ----------
+    path : path
+    readout : callable, optional
+        A file holds no code, so a model that was trained with a readout function needs it again.
+        Nothing can check that it is the same function.
 
     Raises
     ------
     ValueError
         If the file is truncated, damaged, not a model, or from a newer version of hamembed.
     """
-    return read_model(path, {kind.__name__: kind for kind in _KINDS})
+    if readout is not None and not is_row_function(readout):
+        raise TypeError(f"readout must be a function of the row, got {type(readout).__name__}.")
+    return read_model(path, {kind.__name__: kind for kind in _KINDS}, readout)

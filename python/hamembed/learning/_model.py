@@ -1,5 +1,6 @@
 """Weights and states, and what they compute on a batch of rows."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
@@ -15,6 +16,8 @@ from hamembed.states import State
 
 # Rows are taken in chunks of this many angles, so that working memory does not grow with them.
 _ANGLES_PER_CHUNK = 1 << 22
+# With Adam's moments and the gradient, this many weights take 4 GiB.
+_MAX_WEIGHTS = 1 << 26
 
 
 @dataclass(frozen=True)
@@ -38,21 +41,25 @@ class Model:
     def sensitivities(self, rows: Floats) -> Floats:
         """Return the root mean square of the scores' derivatives by each feature."""
         squares = np.zeros(rows.shape[1])
-
-        def first_score(_: slice, scores: Floats) -> Floats:
-            factors = np.zeros_like(scores)
-            factors[:, :: self.embedding.n_scores] = 1
-            return factors
-
-        batch = Batch(self.embedding, self.weights, rows)
-        for _, slopes in batch.angle_slopes(self.states, first_score):
-            for register_slopes, weights in zip(slopes, self.weights, strict=True):
-                squares += np.square(register_slopes @ weights[:, 1:]).sum(axis=0)
+        for span, _, all_angles in Batch(self.embedding, self.weights, rows)._chunks():
+            for angles, weights, state in zip(all_angles, self.weights, self.states, strict=True):
+                for slopes in self.embedding.scores_and_slopes(angles, rows[span], state)[1]:
+                    squares += np.square(slopes @ weights[:, 1:]).sum(axis=0)
         return np.asarray(np.sqrt(squares / len(rows)))
 
 
 def count_registers(embedding: Embedding, n_classes: int) -> int:
     return 1 if n_classes in (2, embedding.n_scores) else n_classes
+
+
+def weights_shape(embedding: Embedding, n_classes: int, n_features: int) -> tuple[int, int, int]:
+    shape = count_registers(embedding, n_classes), embedding.circuit.n_angles, 1 + n_features
+    if math.prod(shape) > _MAX_WEIGHTS:
+        raise MemoryError(
+            f"The model is too large for memory: {shape[0]} registers of {shape[1]} angles on "
+            f"{n_features} features pass the limit of {_MAX_WEIGHTS} weights."
+        )
+    return shape
 
 
 def label_signs(labels: Integers, n_registers: int, n_scores: int) -> Floats:

@@ -13,7 +13,7 @@ from hamembed.io._archive import Format, Tree
 from hamembed.io._atomic import StrPath
 from hamembed.io._quantum import restore_state, store_state
 from hamembed.learning._columns import ColumnEncoder
-from hamembed.learning._embedding import restore_embedding
+from hamembed.learning._embedding_choice import ReadoutFunction, restore_embedding
 from hamembed.learning._model import Model, count_registers
 from hamembed.learning._progress import restore_history
 from hamembed.learning._scaling import Scaling
@@ -59,9 +59,11 @@ def write_model(path: StrPath, estimator: BaseEstimator) -> None:
     _FORMAT.write(path, content)
 
 
-def read_model(path: StrPath, kinds: Mapping[str, type[E]]) -> E:
+def read_model(
+    path: StrPath, kinds: Mapping[str, type[E]], readout: ReadoutFunction | None = None
+) -> E:
     """Rebuild the estimator in `path`, which must be of one of these `kinds`."""
-    return _FORMAT.read(path, lambda tree: _restore(tree, kinds))
+    return _FORMAT.read(path, lambda tree: _restore(tree, kinds, readout))
 
 
 def _public_name(estimator: BaseEstimator) -> str:
@@ -69,10 +71,12 @@ def _public_name(estimator: BaseEstimator) -> str:
     return next(k.__name__ for k in type(estimator).mro() if k.__module__.startswith("hamembed."))
 
 
-def _restore(tree: Tree, kinds: Mapping[str, type[E]]) -> E:
+def _restore(tree: Tree, kinds: Mapping[str, type[E]], readout: ReadoutFunction | None) -> E:
     if tree["estimator"] not in kinds:
         raise ValueError(f"there is no kind of estimator called {tree['estimator']!r}")
     kind, settings = kinds[tree["estimator"]], restore_settings(tree["settings"])
+    if readout is not None:
+        settings["readout"] = readout
     estimator: E = kind(
         **{name: settings[name] for name in kind._get_param_names() if name in settings}
     )
@@ -80,7 +84,7 @@ def _restore(tree: Tree, kinds: Mapping[str, type[E]]) -> E:
     classes = classes if isinstance(classes, np.ndarray) else np.array(classes, dtype=object)
     check_shape("the classes", classes.shape, ("count",))
     check_integer("the number of classes", len(classes), least=2)
-    model = _restore_model(tree, len(classes))
+    model = _restore_model(tree, len(classes), readout)
     n_inputs = model.weights.shape[2] - 1
     scaling = [check_floats(k, tree["scaling"][k], (n_inputs,)) for k in ("centre", "spread")]
     check_number("the least spread", scaling[1].min(), strict=True)
@@ -97,8 +101,10 @@ def _restore(tree: Tree, kinds: Mapping[str, type[E]]) -> E:
     return estimator
 
 
-def _restore_model(tree: Tree, n_classes: int) -> Model:
-    embedding = restore_embedding(tree["embedding"])
+def _restore_model(tree: Tree, n_classes: int, readout: ReadoutFunction | None) -> Model:
+    embedding = restore_embedding(tree["embedding"], readout)
+    if embedding.n_scores not in (1, n_classes):
+        raise ValueError("its readouts do not fit its classes")
     shape = count_registers(embedding, n_classes), embedding.circuit.n_angles, "1 + features"
     weights = check_floats("the weights", tree["weights"], shape)
     states = tuple(map(restore_state, tree["states"]))

@@ -1,15 +1,12 @@
 """Everything that a run has reached, from which it can go on."""
 
 import math
-from dataclasses import dataclass, field, replace
-from typing import Self
+from dataclasses import dataclass, field
 
 from hamembed._arrays import Floats
 from hamembed._checks import check_integer, check_number
-from hamembed.circuits import Circuit
 from hamembed.io._archive import Tree
 from hamembed.learning._adam import Adam
-from hamembed.learning._model import Model
 from hamembed.states import State
 
 
@@ -64,12 +61,3 @@ class Progress:
     states: tuple[State, ...] = ()
     history: list[Epoch] = field(default_factory=list)
     best: Best | None = None
-
-    def continuing(self, model: Model, circuit: Circuit) -> Self:
-        """Start from `model` in place of the first weights."""
-        before = model.embedding.circuit
-        if model.weights.shape != self.weights.shape or before.n_qubits != circuit.n_qubits:
-            raise ValueError(
-                f"A warm start needs the circuit of the last fit, {before}, got {circuit}."
-            )
-        return replace(self, weights=model.weights, states=model.states)

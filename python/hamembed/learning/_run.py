@@ -6,30 +6,32 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from hamembed.circuits import Circuit
+from hamembed._checks import check_integer
 from hamembed.learning._checkpoint import Checkpoint
-from hamembed.learning._embedding import FixedReadout
-from hamembed.learning._model import Model
+from hamembed.learning._embedding_choice import choose_embedding
+from hamembed.learning._model import Model, weights_shape
 from hamembed.learning._progress import Epoch, Progress
 from hamembed.learning._recipe import Recipe
 from hamembed.learning._rows import Rows
 from hamembed.learning._solver_choice import choose_solver
 from hamembed.learning._training import Trainer
-from hamembed.paulis import PauliSum
+from hamembed.learning._weight_limits import WeightLimits
 
 
 def prepare(
-    settings: Mapping[str, Any], rows: Rows, n_classes: int, seed: int
+    settings: Mapping[str, Any], rows: Rows, n_classes: int, seed: int, shots: int | None = None
 ) -> tuple[Trainer, Progress]:
     """Check `settings`, and return their trainer and its starting point."""
     recipe = Recipe.choose(settings, len(rows), rows.features.shape[1], n_classes)
     solver = choose_solver(settings["solver"], seed)
-    circuit = Circuit.ring(recipe.n_qubits, recipe.n_layers)
-    embedding = FixedReadout(circuit, PauliSum.mean_z(recipe.n_qubits))
+    embedding = choose_embedding(settings, recipe, n_classes)
+    shape = weights_shape(embedding, n_classes, rows.features.shape[1])
+    limits = WeightLimits.choose(settings, shape)
+    shots = None if shots is None else check_integer("shots", shots)
     rng, validation = np.random.default_rng([seed, 0]), None
     if recipe.validation_fraction:
         rows, validation = rows.hold_out(recipe.validation_fraction, rng)
-    trainer = Trainer(recipe, embedding, solver, rows, validation)
+    trainer = Trainer(recipe, embedding, solver, rows, validation, limits, shots)
     return trainer, trainer.start(seed, n_classes, rng)
 
 

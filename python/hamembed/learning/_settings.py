@@ -8,7 +8,11 @@ from typing import Any
 import numpy as np
 
 from hamembed import solvers
+from hamembed.circuits import Circuit
 from hamembed.io._archive import Tree
+from hamembed.io._quantum import restore_circuit, restore_sum, store_circuit, store_sum
+from hamembed.learning._embedding_choice import is_qiskit_circuit
+from hamembed.learning._readouts import as_operator, is_operator
 
 _SOLVERS = {
     name: kind
@@ -55,9 +59,18 @@ def _store(value: Any) -> Any:
         return {"float": str(value)}
     if value is None or isinstance(value, bool | int | float | str):
         return value
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        return value
-    if isinstance(value, list | np.ndarray):
+    if is_operator(value):
+        return {"operator": store_sum(as_operator("readout", value))}
+    if isinstance(value, Circuit) or is_qiskit_circuit(value):
+        circuit = value if isinstance(value, Circuit) else Circuit.from_qiskit(value)
+        return {"circuit": store_circuit(circuit)}
+    return _store_container(np.asarray(value) if hasattr(value, "__array__") else value)
+
+
+def _store_container(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value if value.dtype.kind in "biuf" else _store(value.tolist())
+    if isinstance(value, list | range):
         return [_store(item) for item in value]
     if isinstance(value, tuple):
         return {"tuple": [_store(item) for item in value]}
@@ -77,6 +90,10 @@ def _restore(value: Any) -> Any:
             return [_restore(item) for item in value]
         case {"float": text}:
             return float(text)
+        case {"operator": tree}:
+            return restore_sum(tree)
+        case {"circuit": tree}:
+            return restore_circuit(tree)
         case {"tuple": items}:
             return tuple(map(_restore, items))
         case {"mapping": pairs}:

@@ -2,49 +2,61 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hamembed._arrays import Floats
+from hamembed._arrays import Floats, Integers
 from hamembed.learning._adam import Adam
-from hamembed.learning._embedding import Embedding
+from hamembed.learning._embedding import Embedding, Shots
 from hamembed.learning._losses import class_scores
-from hamembed.learning._model import Batch, Model, count_registers, label_signs
+from hamembed.learning._measured import Measured
+from hamembed.learning._model import Batch, Model, label_signs, weights_shape
 from hamembed.learning._progress import Best, Epoch, Progress
 from hamembed.learning._recipe import Recipe
 from hamembed.learning._rows import Rows
+from hamembed.learning._weight_limits import WeightLimits
 from hamembed.solvers import Solver
 from hamembed.states import State
 
 _ADAPTIVE_POWER = 0.7
-# With Adam's moments and the gradient, this many weights take 4 GiB.
-_MAX_WEIGHTS = 1 << 26
 
 
 @dataclass(frozen=True)
 class Trainer:
-    """Everything about a run that stays the same from epoch to epoch."""
+    """Everything about a run that stays the same from epoch to epoch.
+
+    A step is `_solve`, `_gradient` and `_descend`, on each of the epoch's `_batches`.
+    """
 
     recipe: Recipe
     embedding: Embedding
     solver: Solver
     rows: Rows
     validation: Rows | None = None
+    limits: WeightLimits | None = None
+    shots: int | None = None
 
     def start(self, seed: int, n_classes: int, rng: np.random.Generator) -> Progress:
         """Draw the first weights."""
-        n_registers = count_registers(self.embedding, n_classes)
-        shape = n_registers, self.embedding.circuit.n_angles, 1 + self.rows.features.shape[1]
-        if math.prod(shape) > _MAX_WEIGHTS:
-            raise MemoryError(
-                f"The model is too large for memory: {shape[0]} registers of {shape[1]} angles on "
-                f"{shape[2] - 1} features pass the limit of {_MAX_WEIGHTS} weights."
-            )
+        shape = weights_shape(self.embedding, n_classes, self.rows.features.shape[1])
         weights = rng.standard_normal(shape)
         weights *= self._per_column(self.recipe.bias_scale, self.recipe.weight_scale)
         weights *= self._per_column(1.0, self.recipe.frequency_scale)
-        return Progress(seed, weights, Adam.at_rest(weights))
+        if self.limits is not None and self.limits.initial is not None:
+            weights = self.limits.initial
+        return Progress(seed, self._allowed(weights), Adam.at_rest(weights))
+
+    def continuing(self, first: Progress, model: Model) -> Progress:
+        """Start from the weights and states of `model`, in place of those of `first`."""
+        before, now = model.embedding.circuit, self.embedding.circuit
+        if before != now:
+            raise ValueError(
+                f"A warm start needs the circuit of the last fit, {before}, got {now}."
+            )
+        if model.weights.shape != first.weights.shape:
+            raise ValueError("A warm start cannot change whether each class has its own readout.")
+        return replace(first, weights=self._allowed(model.weights), states=model.states)
 
     def run(self, progress: Progress, after_epoch: Callable[[Epoch], object]) -> Model:
         """Advance `progress` to the last epoch, and return the model to keep."""
@@ -62,16 +74,20 @@ class Trainer:
     def _epoch(self, progress: Progress) -> Epoch:
         rows, index = self.rows, len(progress.history)
         rng = np.random.default_rng([progress.seed, index + 1])
-        n_batches = self.recipe.n_batches(len(rows))
-        order = rng.permutation(len(rows)) if n_batches > 1 else np.arange(len(rows))
-        totals = np.zeros(3)
-        for number, positions in enumerate(np.array_split(order, n_batches)):
+        batches, totals = self._batches(rng), np.zeros(3)
+        for number, positions in enumerate(batches):
             chosen, weights = rows.take(positions), progress.weights
-            elapsed = (index + number / n_batches) / self.recipe.n_epochs
+            elapsed = (index + number / len(batches)) / self.recipe.n_epochs
             totals += chosen.weights.sum() * self._step(progress, chosen, elapsed, rng)
         loss, accuracy, energy = (totals / rows.weights.sum()).tolist()
         # The weights from before the last step are the ones that the states were found for.
         return Epoch(index, loss, accuracy, energy, self._validate(progress, weights))
+
+    def _batches(self, rng: np.random.Generator) -> list[Integers]:
+        n_rows = len(self.rows)
+        n_batches = self.recipe.n_batches(n_rows)
+        order = rng.permutation(n_rows) if n_batches > 1 else np.arange(n_rows)
+        return np.array_split(order, n_batches)
 
     def _validate(self, progress: Progress, weights: Floats) -> float | None:
         if self.validation is None:
@@ -86,16 +102,23 @@ class Trainer:
         self, progress: Progress, rows: Rows, elapsed: float, rng: np.random.Generator
     ) -> Floats:
         """Take one step, and return the loss, accuracy and energy from before it."""
-        recipe, features = self.recipe, rows.features
+        recipe, embedding, features = self.recipe, self.embedding, rows.features
         if recipe.input_noise:
             features = features + recipe.input_noise * rng.standard_normal(features.shape)
-        batch = Batch(self.embedding, progress.weights, features)
+        if self.shots is not None:
+            embedding = Measured(embedding, Shots(self.shots, rng))
+        batch = Batch(embedding, progress.weights, features)
         if not progress.states or elapsed < recipe.solve_fraction:
             progress.states = self._solve(batch, rows, progress)
+        gradient, measured = self._gradient(batch, rows, progress)
+        self._descend(progress, gradient, elapsed)
+        return measured
 
+    def _gradient(self, batch: Batch, rows: Rows, progress: Progress) -> tuple[Floats, Floats]:
+        """Return the gradient of the loss, and the mean loss, accuracy and energy."""
         # A batch of heavy rows must pull harder than one of light rows.
         shares = rows.weights / (len(rows) * self.rows.mean_weight)
-        signs, loss, measured = self._signs(rows, progress), recipe.loss_function, np.zeros(3)
+        signs, loss, measured = self._signs(rows, progress), self.recipe.loss_function, np.zeros(3)
 
         def loss_slopes(span: slice, scores: Floats) -> Floats:
             values, slopes, energies = loss(scores, rows.labels[span], signs[span])
@@ -103,8 +126,8 @@ class Trainer:
             measured[:] += np.array([values, correct, energies]) @ shares[span]
             return np.asarray(slopes * shares[span, None])
 
-        self._descend(progress, batch.gradient(progress.states, loss_slopes), elapsed)
-        return np.asarray(measured / shares.sum())
+        gradient = batch.gradient(progress.states, loss_slopes)
+        return gradient, np.asarray(measured / shares.sum())
 
     def _solve(self, batch: Batch, rows: Rows, progress: Progress) -> tuple[State, ...]:
         shares = rows.weights / rows.weights.sum()
@@ -118,18 +141,28 @@ class Trainer:
         recipe, weights = self.recipe, progress.weights
         scales = self._per_column(1.0, recipe.frequency_scale)
         gradient += self._penalty_rates(weights) / scales**2 * weights
+        if self.limits is not None:
+            gradient *= self.limits.free  # Adam then never moves the others
         rate = float(recipe.learning_rate)
         if recipe.schedule == "cosine":
             rate *= (1 + math.cos(math.pi * elapsed)) / 2
-        progress.weights = weights - progress.adam.step(gradient, rate * scales)
+        progress.weights = self._allowed(weights - progress.adam.step(gradient, rate * scales))
+
+    def _allowed(self, weights: Floats) -> Floats:
+        return weights if self.limits is None else self.limits.project(weights)
 
     def _penalty_rates(self, weights: Floats) -> Floats:
         l2 = self.recipe.l2
         if self.recipe.penalty == "uniform":
             return self._per_column(l2, l2)
+        trained = np.ones(weights.shape[2] - 1, bool)
+        if self.limits is not None:
+            weights = weights * self.limits.free
+            trained = np.count_nonzero(self.limits.free[..., 1:], axis=(0, 1)) > 0
         # Features that the model uses little are pressed harder, which prunes the useless ones.
         norms = np.sqrt(np.einsum("rac,rac->c", weights, weights))[1:] + 1e-12
-        return self._per_column(0.0, l2 * (norms.mean() / norms) ** _ADAPTIVE_POWER)
+        typical = norms[trained].mean() if trained.any() else 0.0
+        return self._per_column(0.0, l2 * (typical / norms) ** _ADAPTIVE_POWER)
 
     def _per_column(self, for_biases: float, for_features: float | Floats) -> Floats:
         values = np.full(1 + self.rows.features.shape[1], for_biases, np.float64)

@@ -1,0 +1,93 @@
+"""Which weights exist, which may move, where they start and how far they may go."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hamembed._arrays import Bools, Floats
+from hamembed._checks import check_floats
+
+_NAMES = ("feature_mask", "initial_weights", "frozen_weights", "weight_bounds")
+
+Shape = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class WeightLimits:
+    """Each array has the shape of the weights. The bounds hold only for those that are `free`."""
+
+    present: Bools
+    free: Bools
+    low: Floats
+    high: Floats
+    initial: Floats | None
+
+    @classmethod
+    def choose(cls, settings: Mapping[str, Any], shape: Shape) -> Self | None:
+        """Check an estimator's settings. Return None if they leave every weight to training."""
+        mask, initial, frozen, bounds = given = [settings[name] for name in _NAMES]
+        if all(setting is None for setting in given):
+            return None
+        present = _present(True if mask is None else mask, shape)
+        free = present & ~_flags("frozen_weights", False if frozen is None else frozen, shape)
+        low, high = _bounds((-np.inf, np.inf) if bounds is None else bounds, shape)
+        if initial is not None:
+            initial = check_floats(
+                "initial_weights", _spread("initial_weights", initial, shape), shape
+            )
+            if (outside := free & ((initial < low) | (initial > high))).any():
+                raise ValueError(
+                    f"initial_weights holds {initial[outside][0]:g}, outside its weight_bounds "
+                    f"[{low[outside][0]:g}, {high[outside][0]:g}]."
+                )
+        return cls(present, free, low, high, initial)
+
+    def project(self, weights: Floats) -> Floats:
+        """Return the nearest weights that the mask and the bounds allow."""
+        kept = np.where(self.present, weights, 0.0)
+        return np.where(self.free, np.clip(weights, self.low, self.high), kept)
+
+
+def _present(mask: ArrayLike, shape: Shape) -> Bools:
+    given = _array("feature_mask", mask)
+    if given.ndim and given.shape[-1] == shape[2]:
+        return _flags("feature_mask", given, shape)
+    present = np.ones(shape, bool)  # the mask has no column for the biases, so they all stay
+    present[..., 1:] = _flags("feature_mask", given, (shape[0], shape[1], shape[2] - 1))
+    return present
+
+
+def _flags(name: str, values: ArrayLike, shape: Shape) -> Bools:
+    if not np.isin(_array(name, values), (0, 1)).all():
+        raise ValueError(f"{name} must hold only booleans, or the numbers 0 and 1.")
+    return _spread(name, values, shape).astype(bool)
+
+
+def _bounds(bounds: Any, shape: Shape) -> tuple[Floats, Floats]:
+    if not isinstance(bounds, tuple | list) or len(bounds) != 2:
+        raise TypeError(f"weight_bounds must be a pair (low, high), got {bounds!r:.80}.")
+    low, high = (_spread("weight_bounds", side, shape).astype(np.float64) for side in bounds)
+    if not ((low <= high) & (low < np.inf) & (high > -np.inf)).all():
+        raise ValueError("weight_bounds must be (low, high) with a finite number between the two.")
+    return low, high
+
+
+def _spread(name: str, values: ArrayLike, shape: Shape) -> NDArray[Any]:
+    array = _array(name, values)
+    try:
+        return np.broadcast_to(array, shape)
+    except ValueError:
+        raise ValueError(
+            f"{name} must broadcast to (registers, angles, columns), which is {shape}, "
+            f"got {array.shape}."
+        ) from None
+
+
+def _array(name: str, values: ArrayLike) -> NDArray[Any]:
+    array = np.asarray(values)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must hold real numbers, got {values!r:.80}.")
+    return array
