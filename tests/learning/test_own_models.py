@@ -163,7 +163,8 @@ def test_three_classes_on_one_register_take_the_dense_step(loss):
 
     model = small(n_qubits=2, encoding=Circuit(2, rotations), solver="exact", loss=loss, **RAW)
     model.set_params(readout=list(map(PauliSum, PER_CLASS)), initial_weights=first, n_epochs=1)
-    model.set_params(l2=1.0, penalty="uniform", sharpness=4, margin=0.5).fit(rows, labels)
+    model.set_params(l2=1.0, penalty="uniform", sharpness=4, margin=0.5, frequency_scale=1)
+    model.fit(rows, labels)
     assert_allclose([model.history_[0].energy, model.history_[0].loss], [energy, cost(first)])
     gradient = finite_differences(cost, first) + first
     assert_allclose(model.weights_, [first - model.learning_rate * np.sign(gradient)], atol=1e-6)
