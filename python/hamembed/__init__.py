@@ -7,7 +7,7 @@ from hamembed import measurement, solvers
 from hamembed._core import __version__
 from hamembed.circuits import Circuit
 from hamembed.paulis import PauliSum
-from hamembed.propagation import Propagator
+from hamembed.propagation import Propagator, propagate
 from hamembed.states import State
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ __all__ = [
     "__version__",
     "load",
     "measurement",
+    "propagate",
     "solvers",
     "surrogates",
 ]

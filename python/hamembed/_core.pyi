@@ -37,6 +37,14 @@ class Plan:
         self, angles: Floats, moments: Floats, slopes: Floats | None, n_threads: int
     ) -> Floats: ...
 
+def propagate_row(
+    generators: Strings,
+    turns: tuple[NDArray[np.int8], Floats],
+    readout: Strings,
+    coeffs: Floats,
+    truncation: tuple[float, int | None, int | None, int],
+    n_threads: int,
+) -> tuple[Strings, Floats, float, float]: ...
 def instruction_sets() -> list[str]: ...
 def lowest_eigenpair(
     strings: Strings,

@@ -17,13 +17,20 @@ if TYPE_CHECKING:
 
 MAX_GATES = 1 << 20
 _MAX_WORDS = 1 << 27
-# A fixed angle this near to a multiple of π/2 differs from it only by rounding.
+# An angle this near to a multiple of π/2 differs from it only by rounding.
 _CLIFFORD_TOLERANCE = 1e-14
 
 
 def most_gates(n_qubits: int) -> int:
     """Return the limit on a circuit's gates, whose generators must also fit in 1 GiB."""
     return min(MAX_GATES, _MAX_WORDS // (2 * n_words(n_qubits)))
+
+
+def count_quarter_turns(angles: Floats) -> NDArray[np.int8]:
+    """Return each angle over π/2, from 0 to 3, or −1 if that is not a whole number."""
+    sin, cos = np.sin(angles), np.cos(angles)
+    turns = np.rint(np.arctan2(sin, cos) / (np.pi / 2)) % 4
+    return np.where(np.abs(sin * cos) <= _CLIFFORD_TOLERANCE, turns, -1).astype(np.int8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,10 +91,7 @@ class AngleMap:
     @cached_property
     def quarter_turns(self) -> NDArray[np.int8]:
         """For each fixed Clifford gate its angle over π/2, from 0 to 3; for the others −1."""
-        sin, cos = np.sin(self.offsets), np.cos(self.offsets)
-        is_clifford = (np.abs(sin * cos) <= _CLIFFORD_TOLERANCE) & ~self.is_parametrised
-        turns = np.rint(np.arctan2(sin, cos) / (np.pi / 2)) % 4
-        return np.where(is_clifford, turns, -1).astype(np.int8)
+        return np.where(self.is_parametrised, np.int8(-1), count_quarter_turns(self.offsets))
 
     @cached_property
     def matrix(self) -> csr_array:

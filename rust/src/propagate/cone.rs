@@ -13,9 +13,10 @@ use crate::error::{Error, Result};
 use crate::pauli::{Letter, anticommute, check_term_count, letter, set_letter, turn};
 use crate::workers::Workers;
 
-const MAX_SLOTS: usize = 1 << 21;
+pub const MAX_SLOTS: usize = 1 << 21;
 const MAX_INDICES: usize = 1 << 27;
-const ADVICE: &str = "Use a shallower circuit or a more local readout.";
+const ADVICE: &str = "Use a shallower circuit or a more local readout, or take one row at a time \
+                      through hamembed.propagate, truncating with atol, max_weight or max_terms.";
 
 /// Refuses a plan with too many terms, or whose program would pass 512 MiB.
 pub fn check_size(n_terms: usize, width: usize, n_indices: usize) -> Result<()> {

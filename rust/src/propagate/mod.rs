@@ -5,17 +5,22 @@
 //!
 //! `schedule` fuses and orders the gates, `cone` compiles a part of the readout against them,
 //! `matrices` turns angles into each step's matrix, and `replay` runs a cone forwards or backwards.
+//!
+//! Circuits too deep for that go through `sweep`, one row at a time and with truncation.
 
 mod batch;
 mod cone;
+mod forecast;
 mod lanes;
 mod matrices;
 mod plan;
 mod replay;
 mod schedule;
+mod sweep;
 #[cfg(test)]
 mod tests;
 
 pub use batch::Angles;
 pub use lanes::instruction_sets;
 pub use plan::Plan;
+pub use sweep::{Propagated, Truncation, Turn, propagate};

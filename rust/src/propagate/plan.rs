@@ -1,6 +1,7 @@
 //! A circuit and a readout, compiled.
 
 use super::cone::{Cone, check_size};
+use super::forecast::check_cones;
 use super::schedule::Schedule;
 use crate::bits::RowSet;
 use crate::error::{Result, expect_count};
@@ -46,7 +47,7 @@ impl Plan {
         let (mut cones, mut output_terms, mut n_indices) = (Vec::new(), Vec::new(), 0);
         let mut last_group = Vec::new();
         let mut next = (!readout.is_empty()).then(|| compile(0..1)).transpose()?;
-        let mut first = 0;
+        let (mut first, mut is_forecast) = (0, false);
         while let Some(mut group) = next.take() {
             mark(&mut last_group, &group.1, first);
             let mut end = first + 1;
@@ -69,6 +70,13 @@ impl Plan {
             output_terms.extend(group.1);
             cones.push(group.0);
             check_size(output_terms.len(), readout.width(), n_indices)?;
+            // If the rest, at this rate, would pass the limit, count it before compiling it.
+            let at_this_rate = (output_terms.len() / end).saturating_mul(readout.len());
+            if !is_forecast && check_size(at_this_rate, readout.width(), 0).is_err() {
+                let (rest, n_terms) = (readout.iter().skip(end), output_terms.len());
+                check_cones(&schedule.generators, quarter_turns, rest, n_terms, workers)?;
+                is_forecast = true;
+            }
             first = end;
         }
         let strings = Strings::new(readout.n_qubits(), terms.into_rows());

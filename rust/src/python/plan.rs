@@ -1,4 +1,4 @@
-//! Compiled propagation.
+//! Propagation, compiled or one row at a time.
 
 use numpy::{
     IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2, PyUntypedArrayMethods,
@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 
 use super::strings::PyStrings;
 use super::{Vector, compute, flat};
-use crate::propagate::{self, Angles, Plan};
+use crate::propagate::{self, Angles, Plan, Truncation, Turn};
 
 #[pyclass(name = "Plan", module = "hamembed._core", frozen)]
 struct PyPlan {
@@ -85,6 +85,32 @@ impl PyPlan {
     }
 }
 
+/// Returns the strings, coefficients and constant of `U†AU`, and the l1 norm of what was dropped.
+///
+/// A gate turns by its angle if its number of quarter turns is negative. `truncation` ends with
+/// the number of terms past which to give up.
+#[pyfunction]
+fn propagate_row<'py>(
+    py: Python<'py>,
+    generators: &PyStrings,
+    turns: (PyReadonlyArray1<i8>, PyReadonlyArray1<f64>),
+    readout: &PyStrings,
+    coeffs: PyReadonlyArray1<f64>,
+    truncation: (f64, Option<usize>, Option<usize>, usize),
+    n_threads: usize,
+) -> PyResult<(PyStrings, Vector<'py, f64>, f64, f64)> {
+    let ((quarter_turns, angles), (atol, max_weight, max_terms, limit)) = (turns, truncation);
+    let turn = |(&count, &angle)| u8::try_from(count).map_or(Turn::Radians(angle), Turn::Quarters);
+    let turns: Vec<_> = flat(&quarter_turns)?.iter().zip(flat(&angles)?).map(turn).collect();
+    let (circuit, readout) =
+        ((&generators.strings, &turns[..]), (&readout.strings, flat(&coeffs)?));
+    let truncation = Truncation { atol, max_weight, max_terms };
+    let result = compute(py, n_threads, |workers| {
+        propagate::propagate(circuit, readout, truncation, limit, workers)
+    })?;
+    Ok((result.strings.into(), result.coeffs.into_pyarray(py), result.constant, result.discarded))
+}
+
 #[pyfunction]
 fn instruction_sets() -> Vec<&'static str> {
     propagate::instruction_sets().into_iter().map(|(name, _)| name).collect()
@@ -92,5 +118,6 @@ fn instruction_sets() -> Vec<&'static str> {
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<PyPlan>()?;
+    module.add_function(wrap_pyfunction!(propagate_row, module)?)?;
     module.add_function(wrap_pyfunction!(instruction_sets, module)?)
 }

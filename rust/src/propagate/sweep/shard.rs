@@ -1,0 +1,149 @@
+//! Some terms of a sum, few enough for a gate's work on them to stay in cache.
+
+use super::columns::Columns;
+use crate::bits::{bit, ones};
+use crate::pauli::halves;
+
+/// A gate reads both parts of the terms that it moves, so they share a cache line.
+#[derive(Clone, Copy)]
+#[repr(C, packed(4))]
+pub struct Entry {
+    pub coeff: f64,
+    pub hash: u32,
+}
+
+/// New terms are appended. A dropped one leaves a gap, until gaps outnumber the terms.
+pub struct Shard {
+    pub width: usize,
+    pub rows: Vec<u64>,
+    pub entries: Vec<Entry>,
+    /// One bit for each slot, clear for a gap.
+    pub alive: Vec<u64>,
+    pub n_alive: usize,
+    pub columns: Columns,
+    /// Summed shard by shard, so that the order of the additions never depends on the threads.
+    pub discarded: f64,
+    /// The slots before this one have met the limit on weight.
+    n_weighed: usize,
+}
+
+impl Shard {
+    pub fn new(width: usize) -> Self {
+        Self {
+            width,
+            rows: Vec::new(),
+            entries: Vec::new(),
+            alive: Vec::new(),
+            n_alive: 0,
+            columns: Columns::new(width),
+            discarded: 0.0,
+            n_weighed: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn row(&self, slot: usize) -> &[u64] {
+        &self.rows[slot * self.width..][..self.width]
+    }
+
+    /// The slots that hold terms.
+    pub fn slots(&self) -> impl Iterator<Item = usize> {
+        ones(self.alive.iter().copied())
+    }
+
+    /// Appends terms whose strings the shard lacks.
+    #[inline(always)]
+    pub fn extend(&mut self, rows: &[u64], entries: &[Entry]) {
+        let first = self.entries.len();
+        append(&mut self.rows, rows);
+        append(&mut self.entries, entries);
+        self.mark_alive_from(first);
+    }
+
+    #[inline(always)]
+    fn mark_alive_from(&mut self, first: usize) {
+        let end = self.entries.len();
+        self.n_alive += end - first;
+        if let Some(partial) = self.alive.get_mut(first / 64) {
+            *partial |= u64::MAX << (first % 64);
+        }
+        self.alive.resize(end.div_ceil(64), u64::MAX);
+        if let Some(partial) = self.alive.get_mut(end / 64) {
+            *partial &= !(u64::MAX << (end % 64));
+        }
+    }
+
+    pub fn discard(&mut self, slot: usize) {
+        self.alive[slot / 64] &= !(1 << (slot % 64));
+        self.n_alive -= 1;
+        self.discarded += self.entries[slot].coeff.abs();
+    }
+
+    /// Drops the terms that act on more than `max_weight` qubits.
+    #[inline(always)]
+    pub fn limit_weight(&mut self, max_weight: usize) {
+        for slot in self.n_weighed..self.entries.len() {
+            let (x, z) = halves(self.row(slot));
+            let weight: u32 = x.iter().zip(z).map(|(x, z)| (x | z).count_ones()).sum();
+            if weight as usize > max_weight && bit(&self.alive, slot) {
+                self.discard(slot);
+            }
+        }
+        self.n_weighed = self.entries.len();
+    }
+
+    /// Closes the gaps, if there are enough of them to repay the work.
+    #[inline(always)]
+    pub fn tidy(&mut self, width: usize) {
+        if self.entries.len() > 2 * self.n_alive + 16 {
+            self.close_gaps(width);
+        }
+    }
+
+    #[inline(always)]
+    fn close_gaps(&mut self, width: usize) {
+        let (mut len, mut n_weighed) = (0, 0);
+        for (block, mut bits) in self.alive.drain(..).enumerate() {
+            while bits != 0 {
+                let slot = 64 * block + bits.trailing_zeros() as usize;
+                bits &= bits - 1;
+                self.rows.copy_within(slot * width..slot * width + width, len * width);
+                self.entries[len] = self.entries[slot];
+                len += 1;
+                n_weighed += usize::from(slot < self.n_weighed);
+            }
+        }
+        self.rows.truncate(len * width);
+        self.entries.truncate(len);
+        (self.n_alive, self.n_weighed) = (0, n_weighed);
+        self.mark_alive_from(0);
+        self.columns.forget();
+    }
+
+    /// Moves the terms whose hashes share a bit with `mask` to a new shard.
+    pub fn split_off(&mut self, mask: u32) -> Self {
+        let mut other = Self::new(self.width);
+        let leaving: Vec<_> =
+            self.slots().filter(|&slot| self.entries[slot].hash & mask != 0).collect();
+        for slot in leaving {
+            other.rows.extend_from_slice(self.row(slot));
+            other.entries.push(self.entries[slot]);
+            self.alive[slot / 64] &= !(1 << (slot % 64));
+        }
+        other.mark_alive_from(0);
+        self.close_gaps(self.width);
+        self.rows.shrink_to_fit();
+        self.entries.shrink_to_fit();
+        self.columns = Columns::new(self.width);
+        other
+    }
+}
+
+/// Grows by a quarter at a time. Doubling would leave a third of all memory idle.
+#[inline(always)]
+fn append<T: Copy>(list: &mut Vec<T>, items: &[T]) {
+    if list.len() + items.len() > list.capacity() {
+        list.reserve_exact(items.len() + list.len() / 4);
+    }
+    list.extend_from_slice(items);
+}

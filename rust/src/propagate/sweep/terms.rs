@@ -1,0 +1,189 @@
+//! A Pauli sum in shards.
+//!
+//! A term's shard is the low bits of a hash that is linear in its string, so the hash of `GP` is
+//! the XOR of theirs. A gate thus mixes the shards in pairs, and threads share nothing.
+
+use pulp::Arch;
+use rand::{Rng, SeedableRng};
+use rand_pcg::Pcg32;
+
+use super::rotation::{Gate, Rotation, Scratch};
+use super::shard::{Entry, Shard};
+use super::{Propagated, Truncation};
+use crate::bits::{BitRows, ones};
+use crate::error::Result;
+use crate::pauli::{Strings, factors};
+use crate::workers::Workers;
+
+/// Every shard is split once they hold this many terms on average.
+const TERMS_PER_SHARD: usize = 1 << 14;
+/// A thread is started for each gate, and fewer terms than this would not repay that.
+const TERMS_PER_THREAD: usize = 1 << 16;
+
+pub struct Terms {
+    n_qubits: usize,
+    shards: Vec<Shard>,
+    /// The hash of each single bit of a string.
+    keys: Vec<u32>,
+    truncation: Truncation,
+    /// The largest magnitude that `max_terms` last dropped.
+    last_cut: f64,
+    scratch: Vec<Scratch>,
+    arch: Arch,
+}
+
+impl Terms {
+    /// Takes the terms, of distinct strings, that are within the limits.
+    pub fn new(
+        strings: &Strings,
+        coeffs: &[f64],
+        truncation: Truncation,
+        workers: &Workers,
+    ) -> Result<Self> {
+        let mut random = Pcg32::seed_from_u64(0);
+        let n_shards = strings.len().div_ceil(TERMS_PER_SHARD).next_power_of_two();
+        let mut terms = Self {
+            n_qubits: strings.n_qubits(),
+            shards: (0..n_shards).map(|_| Shard::new(strings.width())).collect(),
+            keys: (0..64 * strings.width()).map(|_| random.next_u32()).collect(),
+            truncation,
+            last_cut: 0.0,
+            scratch: Vec::new(),
+            arch: Arch::new(),
+        };
+        for (string, &coeff) in strings.iter().zip(coeffs) {
+            workers.check()?;
+            let (hash, floor) = (terms.hash(string), terms.floor());
+            let shard = &mut terms.shards[hash as usize % n_shards];
+            if coeff.abs() < floor {
+                shard.discarded += coeff.abs();
+            } else {
+                shard.extend(string, &[Entry { coeff, hash }]);
+            }
+        }
+        if let Some(max_weight) = truncation.max_weight {
+            terms.shards.iter_mut().for_each(|shard| shard.limit_weight(max_weight));
+        }
+        terms.limit_count();
+        Ok(terms)
+    }
+
+    pub fn len(&self) -> usize {
+        self.shards.iter().map(|shard| shard.n_alive).sum()
+    }
+
+    /// Conjugates the sum by a rotation, and truncates it; by weight only if `weigh` is set.
+    pub fn rotate(
+        &mut self,
+        generator: &[u64],
+        (sin, cos): (f64, f64),
+        weigh: bool,
+        workers: &Workers,
+    ) -> Result<()> {
+        let n_terms = self.len();
+        if n_terms > self.shards.len() * TERMS_PER_SHARD {
+            let bit = self.shards.len() as u32;
+            let halves = workers.map(self.shards.iter_mut(), |shard| Ok(shard.split_off(bit)))?;
+            self.shards.extend(halves);
+        }
+        let gate = &Gate {
+            generator,
+            factors: factors(generator).collect(),
+            hash: self.hash(generator),
+            sin,
+            cos,
+            floor: self.floor(),
+            max_weight: self.truncation.max_weight.filter(|_| weigh),
+        };
+        let n_threads = workers.n_threads().min(n_terms / TERMS_PER_THREAD).max(1);
+        self.scratch.resize_with(n_threads.max(self.scratch.len()), Scratch::default);
+        let offset = gate.hash as usize % self.shards.len();
+        let mut pairs = pair_up(&mut self.shards, offset);
+        let share = pairs.len().div_ceil(n_threads);
+        let run = |(pairs, scratch): (&mut [Pair], &mut Scratch)| {
+            for (first, second) in pairs {
+                workers.check()?;
+                self.arch.dispatch(Rotation { gate, first, second: second.take(), scratch });
+            }
+            Ok(())
+        };
+        let mut tasks = pairs.chunks_mut(share).zip(&mut self.scratch);
+        if n_threads == 1 {
+            tasks.try_for_each(run)?;
+        } else {
+            workers.map(tasks, run)?;
+        }
+        self.limit_count();
+        Ok(())
+    }
+
+    pub fn finish(self) -> Propagated {
+        let mut coeffs = Vec::with_capacity(self.len());
+        let mut rows = BitRows::new(self.shards[0].width);
+        let (mut constant, mut discarded) = (0.0, 0.0);
+        for shard in self.shards {
+            discarded += shard.discarded;
+            for slot in shard.slots() {
+                let Entry { coeff, hash } = shard.entries[slot];
+                if hash == 0 && shard.row(slot).iter().all(|&word| word == 0) {
+                    constant = coeff;
+                } else {
+                    rows.push(shard.row(slot));
+                    coeffs.push(coeff);
+                }
+            }
+        }
+        Propagated { strings: Strings::new(self.n_qubits, rows), coeffs, constant, discarded }
+    }
+
+    fn hash(&self, string: &[u64]) -> u32 {
+        ones(string.iter().copied()).fold(0, |hash, bit| hash ^ self.keys[bit])
+    }
+
+    /// The least magnitude to keep. Exact zeros always go.
+    fn floor(&self) -> f64 {
+        self.truncation.atol.max(0.0_f64.next_up())
+    }
+
+    /// Drops the smallest terms until `max_terms` are left. Among equals, earlier slots go first.
+    fn limit_count(&mut self) {
+        let excess = self.len().saturating_sub(self.truncation.max_terms.unwrap_or(usize::MAX));
+        if excess == 0 {
+            return;
+        }
+        // The cut moves little from gate to gate, so few terms need ranking.
+        let mut small = Vec::new();
+        for bound in [1.02 * self.last_cut, 1.3 * self.last_cut, f64::INFINITY] {
+            small.clear();
+            for (index, shard) in self.shards.iter().enumerate() {
+                for (block, (entries, alive)) in
+                    shard.entries.chunks(64).zip(&shard.alive).enumerate()
+                {
+                    let is_large = entries.iter().map(|entry| u64::from(entry.coeff.abs() > bound));
+                    let large = is_large.rev().fold(0, |bits, bit| bits << 1 | bit);
+                    small.extend(ones([alive & !large]).map(|position| {
+                        let slot = 64 * block + position;
+                        (entries[position].coeff.abs().to_bits(), index as u32, slot as u32)
+                    }));
+                }
+            }
+            if small.len() >= excess {
+                break;
+            }
+        }
+        self.last_cut = f64::from_bits(small.select_nth_unstable(excess - 1).1.0);
+        for &(_, shard, slot) in &small[..excess] {
+            self.shards[shard as usize].discard(slot as usize);
+        }
+    }
+}
+
+type Pair<'a> = (&'a mut Shard, Option<&'a mut Shard>);
+
+/// Pairs shard `s` with shard `s ^ offset`, unless that is itself.
+fn pair_up(shards: &mut [Shard], offset: usize) -> Vec<Pair<'_>> {
+    let n_shards = shards.len();
+    let mut unpaired: Vec<_> = shards.iter_mut().map(Some).collect();
+    let pair = |index: usize| Some((unpaired[index].take()?, unpaired[index ^ offset].take()));
+    (0..n_shards).filter_map(pair).collect()
+}

@@ -1,0 +1,89 @@
+//! The sweep against dense conjugation, and against a plain map of terms at sizes with many shards.
+
+use std::collections::BTreeMap;
+use std::f64::consts::FRAC_PI_2;
+
+use proptest::prelude::*;
+
+use super::{Truncation, Turn, propagate};
+use crate::oracle::{self, Matrix};
+use crate::pauli::{Strings, anticommute, factors, set_letter, turn};
+use crate::workers::Workers;
+
+proptest! {
+    #![proptest_config(oracle::seeded(200))]
+
+    #[test]
+    fn any_circuit_matches_dense_matrices(
+        (generators, _) in oracle::pauli_sum(3, 16),
+        turns in prop::collection::vec(
+            prop_oneof![(0..4u8).prop_map(Turn::Quarters), (-7.0..7.0).prop_map(Turn::Radians)],
+            16,
+        ),
+        (readout, coeffs) in oracle::pauli_sum(3, 4),
+    ) {
+        let (readout, coeffs, _) = readout.merge(&coeffs).unwrap();
+        let turns = &turns[..generators.len()];
+        let mut expected = Matrix::sum(&readout, &coeffs);
+        for (gate, &turn) in turns.iter().enumerate().rev() {
+            let angle = match turn {
+                Turn::Quarters(count) => f64::from(count) * FRAC_PI_2,
+                Turn::Radians(angle) => angle,
+            };
+            expected = expected.conjugated(&Matrix::string(&generators, gate), angle);
+        }
+        let (circuit, workers) = ((&generators, turns), Workers::new(1));
+        let result = propagate(circuit, (&readout, &coeffs), Truncation::default(), 64, &workers).unwrap();
+        prop_assert!(Matrix::sum(&result.strings, &result.coeffs).distance(&expected) < 1e-12);
+        prop_assert_eq!(result.discarded, 0.0);
+    }
+}
+
+#[test]
+fn many_shards_match_a_plain_map_on_any_number_of_threads() {
+    let (atol, max_weight) = (2e-5, 9);
+    let string = |letters: &[(usize, usize)]| {
+        let mut string = vec![0; 4];
+        letters.iter().for_each(|&(q, letter)| set_letter(&mut string, 59 + q % 10, letter));
+        string
+    };
+    let gate = |k: usize| string(&[(3 * k, k % 3), (7 * k + k / 10 + 1, k / 2 % 3)]);
+    let gates: Vec<_> = (0..70).map(gate).collect();
+    let angles: Vec<_> = (0..70).map(|k| 0.6 + 0.3 * f64::from(k).sin()).collect();
+    let readout = string(&[(0, 2), (3, 0), (6, 1)]);
+
+    let (mut terms, mut discarded) = (BTreeMap::from([(readout.clone(), 1.0)]), 0.0);
+    for (generator, angle) in gates.iter().zip(&angles).rev() {
+        let movers = terms.iter_mut().filter(|(string, _)| anticommute(string, generator));
+        let given = movers.map(|(string, coeff)| {
+            let mut partner = string.clone();
+            let sign = if turn(&mut partner, generator) { -1.0 } else { 1.0 };
+            (partner, sign * angle.sin() * std::mem::replace(coeff, angle.cos() * *coeff))
+        });
+        for (string, coeff) in given.collect::<Vec<_>>() {
+            *terms.entry(string).or_default() += coeff;
+        }
+        terms.retain(|string, coeff| {
+            let stays = coeff.abs() >= atol && factors(string).count() <= max_weight;
+            discarded += if stays { 0.0 } else { coeff.abs() };
+            stays
+        });
+    }
+    assert!(terms.len() > 150_000, "{} terms are too few for threads", terms.len());
+
+    let generators = Strings::from_words(70, &gates.concat()).unwrap();
+    let readout = Strings::from_words(70, &readout).unwrap();
+    let turns: Vec<_> = angles.into_iter().map(Turn::Radians).collect();
+    let truncation = Truncation { atol, max_weight: Some(max_weight), max_terms: None };
+    let [one, three] = [1, 3].map(|n_threads| {
+        let workers = Workers::new(n_threads);
+        propagate((&generators, &turns), (&readout, &[1.0]), truncation, 1 << 20, &workers).unwrap()
+    });
+    assert!(one == three);
+    assert!((one.discarded / discarded - 1.0).abs() < 1e-9);
+    assert_eq!(one.coeffs.len(), terms.len());
+    assert!(
+        one.strings.iter().map(<[u64]>::to_vec).zip(one.coeffs).collect::<BTreeMap<_, _>>()
+            == terms
+    );
+}
