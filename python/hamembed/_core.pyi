@@ -1,9 +1,10 @@
+from collections.abc import Sequence
 from typing import Self, final
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hamembed._arrays import Complexes, Floats, Words
+from hamembed._arrays import Bools, Complexes, Floats, Words
 
 __version__: str
 MAX_QUBITS: int
@@ -45,6 +46,45 @@ def propagate_row(
     truncation: tuple[float, int | None, int | None, int],
     n_threads: int,
 ) -> tuple[Strings, Floats, float, float]: ...
+
+@final
+class Mpo:
+    def __new__(cls, strings: Strings) -> Self: ...
+    @property
+    def max_bond(self) -> int: ...
+    def moments(self, tensors: Sequence[Complexes], n_threads: int) -> Floats: ...
+    def dmrg(
+        self,
+        coeffs: Floats,
+        start: Sequence[Complexes],
+        n_random: int,
+        settings: tuple[int, float, int, int],
+        n_threads: int,
+    ) -> tuple[float, list[Complexes]]: ...
+    def imaginary_time(
+        self,
+        coeffs: Floats,
+        start: Sequence[Complexes] | None,
+        truncation: tuple[int, float],
+        settings: tuple[float, float, int, int],
+    ) -> tuple[float, list[Complexes]]: ...
+
+def compress_mps(
+    tensors: Sequence[Complexes], max_bond: int
+) -> tuple[list[Complexes], list[list[float]]]: ...
+def vector_to_mps(
+    n_qubits: int, bitstrings: Words | None, amplitudes: Complexes, max_bond: int
+) -> list[Complexes]: ...
+def sample_mps(
+    tensors: Sequence[Complexes], bases: NDArray[np.uint8], bras: Complexes, seed: int
+) -> Bools: ...
+def sample_vector(
+    bitstrings: Words | None,
+    amplitudes: Complexes,
+    bases: NDArray[np.uint8],
+    bras: Complexes,
+    seed: int,
+) -> Bools: ...
 def instruction_sets() -> list[str]: ...
 def lowest_eigenpair(
     strings: Strings,

@@ -1,6 +1,7 @@
 """Operators, circuits and states as they stand in an archive. Reading checks every part."""
 
 from dataclasses import asdict
+from itertools import pairwise
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from hamembed.circuits._angle_map import AngleMap, most_gates
 from hamembed.io._archive import Tree
 from hamembed.paulis import PauliSum
 from hamembed.states import State
+from hamembed.states._mps import MatrixProductState
 from hamembed.states._product import ProductState
 from hamembed.states._vectors import DenseState, SparseState
 
@@ -59,6 +61,9 @@ def store_state(state: State) -> Tree:
                 "amplitudes": state.amplitudes,
                 "basis": None if state.basis is None else state.basis.bloch,
             }
+        case MatrixProductState():
+            bonds = np.array([len(tensor) for tensor in state.tensors] + [1], np.int64)
+            return {"kind": "mps", "bonds": bonds, "values": np.concatenate(state.tensors, None)}
     raise TypeError(f"A {type(state).__name__} cannot be saved.")
 
 
@@ -76,6 +81,8 @@ def restore_state(tree: Tree) -> State:
                 raise ValueError("a state repeats a bitstring")
             basis = None if tree["basis"] is None else _product_state(tree["basis"], n_qubits)
             return SparseState(n_qubits, words, _amplitudes(tree, len(words)), basis)
+        case "mps":
+            return _matrix_product_state(tree["bonds"], tree["values"])
     raise ValueError(f"there is no kind of state called {tree['kind']!r}")
 
 
@@ -105,3 +112,18 @@ def _product_state(array: np.ndarray, n_qubits: int | str) -> ProductState:
     if not np.allclose(np.linalg.norm(bloch, axis=1), 1):
         raise ValueError("a Bloch vector is not of unit length")
     return ProductState(bloch)
+
+
+def _matrix_product_state(bonds: np.ndarray, values: np.ndarray) -> MatrixProductState:
+    check_shape("bond dimensions", bonds.shape, ("n_qubits + 1",))
+    check_qubit_count(len(bonds) - 1)
+    sizes = [check_integer("a bond dimension", bond) for bond in bonds]
+    if sizes[0] != 1 or sizes[-1] != 1 or any(a > 2 * b for a, b in pairwise(sizes)):
+        raise ValueError("a state's tensors do not form a chain")
+    counts = [2 * left * right for left, right in pairwise(sizes)]
+    parts = np.split(check_complexes("tensors", values, (sum(counts),)), np.cumsum(counts)[:-1])
+    matrices = [part.reshape(left, -1) for part, left in zip(parts, sizes[:-1], strict=True)]
+    with np.errstate(over="ignore", invalid="ignore"):
+        if not all(np.allclose(m @ m.conj().T, np.eye(len(m))) for m in matrices):
+            raise ValueError("a state's tensors are not orthonormal")
+    return MatrixProductState(matrix.reshape(len(matrix), 2, -1) for matrix in matrices)

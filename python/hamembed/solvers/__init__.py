@@ -6,6 +6,16 @@ A solver is any object with ``solve(h, initial=None)`` that returns a `Solution`
 from hamembed.solvers._diagonalize import Exact, diagonalize
 from hamembed.solvers._iterative import Iterative
 from hamembed.solvers._mean_field import MeanField
+from hamembed.solvers._mps import DMRG, ImaginaryTime
 from hamembed.solvers._solver import Solution, Solver
 
-__all__ = ["Exact", "Iterative", "MeanField", "Solution", "Solver", "diagonalize"]
+__all__ = [
+    "DMRG",
+    "Exact",
+    "ImaginaryTime",
+    "Iterative",
+    "MeanField",
+    "Solution",
+    "Solver",
+    "diagonalize",
+]

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from hamembed._arrays import Complexes, Floats
-from hamembed._checks import check_qubit_count, check_type
+from hamembed._arrays import Bools, Complexes, Floats, Integers
+from hamembed._checks import check_integer, check_qubit_count, check_shape, check_type
 from hamembed._core import Strings
 from hamembed._threads import count_threads
 from hamembed.paulis import PauliSum
 
 # A vector of this many qubits takes 1 GiB.
 MAX_DENSE_QUBITS = 26
+_MAX_SAMPLED_BITS = 1 << 30
+_MAX_SHOTS = 1 << 26
 
 
 class State:
@@ -55,6 +58,59 @@ class State:
         """Return the amplitudes in Qiskit's order, where qubit ``q`` is bit ``q`` of the index."""
         check_dense_size(self.n_qubits)
         return self._vector()
+
+    def truncate(self, max_bond: int) -> State:
+        """Return a matrix-product state near this one, with no bond above `max_bond`.
+
+        The largest Schmidt values are kept at each cut in turn, and the result is normalised.
+
+        Examples
+        --------
+        >>> State.from_vector([0.8, 0, 0, 0.6]).truncate(1).expectation(PauliSum({"IZ": 1.0}))
+        1.0
+        """
+        from hamembed.states._pure import truncate
+
+        return truncate(self, check_integer("max_bond", max_bond))
+
+    def entanglement_entropy(self, cut: int) -> float:
+        """Return the von Neumann entropy, in nats, of qubits ``0`` to ``cut - 1``.
+
+        Examples
+        --------
+        >>> bell = State.from_vector([0.5**0.5, 0, 0, 0.5**0.5])
+        >>> round(bell.entanglement_entropy(1), 4)  # ln 2
+        0.6931
+        """
+        from hamembed.states._pure import schmidt_weights
+
+        weights = schmidt_weights(self, check_integer("cut", cut, least=0, most=self.n_qubits))
+        weights = weights[weights > 0] / weights.sum()
+        return abs(float(weights @ np.log(weights)))
+
+    def sample(self, shots: int, *, random_state: int | np.random.Generator | None = None) -> Bools:
+        """Measure every qubit in the computational basis, `shots` times.
+
+        Returns
+        -------
+        array of bool, shape (shots, n_qubits)
+            Column ``q`` is qubit ``q``. There may be up to 2**26 shots, and 2**30 bits in all.
+
+        Examples
+        --------
+        >>> State.from_vector([0, 1, 0, 0]).sample(1)
+        array([[ True, False]])
+        """
+        most = min(_MAX_SHOTS, _MAX_SAMPLED_BITS // self.n_qubits)
+        shape = check_integer("shots", shots, most=most), self.n_qubits
+        return self._sample(np.broadcast_to(np.intp(2), shape), np.random.default_rng(random_state))
+
+    def _sample(self, bases: Integers, rng: np.random.Generator) -> Bools:
+        """Measure X, Y or Z where ``bases[shot, qubit]`` is 0, 1 or 2. True is the outcome -1."""
+        from hamembed.states._pure import sample
+
+        check_shape("bases", bases.shape, ("shots", self.n_qubits))
+        return sample(self, bases, rng)
 
     def _moments(self, strings: Strings, n_threads: int) -> Floats:
         """Return ``⟨P⟩`` for each string. The batches of an epoch all ask for the same ones."""

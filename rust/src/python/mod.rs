@@ -1,6 +1,7 @@
 //! The `hamembed._core` module: conversions only. `python/hamembed/_core.pyi` gives its types.
 
 mod ground_states;
+mod mps;
 mod plan;
 mod strings;
 
@@ -63,6 +64,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("MAX_QUBITS", crate::pauli::MAX_QUBITS)?;
     module.add_class::<strings::PyStrings>()?;
+    mps::register(module)?;
     plan::register(module)?;
     ground_states::register(module)
 }

@@ -1,0 +1,36 @@
+//! Matrix-product states. Site `q` is qubit `q`.
+
+mod amplitudes;
+mod chain;
+mod cover;
+mod dmrg;
+mod environment;
+mod imaginary;
+mod krylov;
+mod matrix;
+mod moments;
+mod mpo;
+mod sampling;
+#[cfg(test)]
+mod tests;
+
+pub use amplitudes::Amplitudes;
+pub use chain::{Mps, Truncation};
+pub use dmrg::Dmrg;
+pub use imaginary::ImaginaryTime;
+pub use moments::moments;
+pub use mpo::Mpo;
+pub use sampling::Measurements;
+
+use crate::error::{Error, Result};
+
+/// Refuses work that would hold more than 2 GiB of complex numbers.
+fn check_size(n_values: usize, what: &str, advice: &str) -> Result<()> {
+    if n_values <= 1 << 27 {
+        return Ok(());
+    }
+    let gib = n_values as f64 / f64::from(1 << 26);
+    Err(Error::TooLarge(format!(
+        "{what} is too large for memory: it needs {gib:.1} GiB, and the limit is 2. {advice}"
+    )))
+}
