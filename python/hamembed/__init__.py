@@ -11,7 +11,7 @@ from hamembed.propagation import Propagator, propagate
 from hamembed.states import State
 
 if TYPE_CHECKING:
-    from hamembed import surrogates
+    from hamembed import bounds, surrogates
     from hamembed.learning import (
         HamiltonianEmbeddingClassifier,
         HamiltonianEmbeddingClassifierCV,
@@ -33,6 +33,7 @@ __all__ = [
     "Propagator",
     "State",
     "__version__",
+    "bounds",
     "load",
     "measurement",
     "propagate",
@@ -42,8 +43,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    if name == "surrogates":
-        return import_module("hamembed.surrogates")
+    if name in {"bounds", "surrogates"}:
+        return import_module(f"hamembed.{name}")
     if name not in _LAZY:
         raise AttributeError(f"module 'hamembed' has no attribute {name!r}")
     return getattr(import_module(_LAZY[name]), name)

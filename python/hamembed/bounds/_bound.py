@@ -1,0 +1,114 @@
+"""What every bound returns."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+Status = Literal["certified", "vacuous", "not applicable"]
+Side = Literal["upper", "lower"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bound:
+    """A limit on some quantity, with what it rests on.
+
+    Attributes
+    ----------
+    value : float
+        True under the assumptions, whatever the status: a bound that does not apply is infinite.
+    status : {"certified", "vacuous", "not applicable"}
+        A vacuous bound is true, but says no more than the quantity's range does.
+    source : str
+        The theorem or the method.
+    assumptions : tuple of str
+        What must hold for the bound to be true.
+    quantity : str
+        What is bounded.
+    side : {"upper", "lower"}
+    reason : str
+        Why the bound is not certified; empty if it is.
+    nominal : float or None
+        For a bound that does not apply, what its formula gives anyway. It guarantees nothing.
+    """
+
+    value: float
+    status: Status
+    source: str
+    assumptions: tuple[str, ...]
+    quantity: str
+    side: Side = "upper"
+    reason: str = ""
+    nominal: float | None = None
+
+    def __str__(self) -> str:
+        if self.status == "not applicable":
+            return f"{self.quantity}: not applicable ({self.source}). {self.reason}"
+        sign = "<=" if self.side == "upper" else ">="
+        return f"{self.quantity} {sign} {self.value:.4g}: {self.status} ({self.source})"
+
+    def to_dict(self) -> dict[str, object]:
+        """Return the fields as JSON can hold them, with None for an infinite number."""
+        numbers = {"value": _finite(self.value), "nominal": _finite(self.nominal)}
+        return asdict(self) | numbers | {"assumptions": list(self.assumptions)}
+
+
+def proven(
+    quantity: str,
+    value: float,
+    *,
+    source: str,
+    assumptions: Iterable[str] = (),
+    trivial: float | None = None,
+    side: Side = "upper",
+) -> Bound:
+    """Return a bound that holds: vacuous if no better than `trivial`, which needs no theorem."""
+    if trivial is None:
+        trivial = _unbounded(side)
+    informative = value < trivial if side == "upper" else value > trivial
+    extreme = "at most" if side == "upper" else "at least"
+    if informative:
+        reason = ""
+    elif math.isfinite(trivial):
+        reason = f"The {quantity} is {extreme} {trivial:.4g} in any case."
+    else:
+        reason = "The bound is infinite."
+    return Bound(
+        value=float(value),
+        status="certified" if informative else "vacuous",
+        source=source,
+        assumptions=tuple(assumptions),
+        quantity=quantity,
+        side=side,
+        reason=reason,
+    )
+
+
+def not_applicable(
+    quantity: str,
+    reason: str,
+    *,
+    source: str,
+    assumptions: Iterable[str] = (),
+    nominal: float | None = None,
+    side: Side = "upper",
+) -> Bound:
+    """Return a bound whose hypotheses fail, for the `reason` given as a sentence."""
+    return Bound(
+        value=_unbounded(side),
+        status="not applicable",
+        source=source,
+        assumptions=tuple(assumptions),
+        quantity=quantity,
+        side=side,
+        reason=reason,
+        nominal=None if nominal is None else float(nominal),
+    )
+
+
+def _unbounded(side: Side) -> float:
+    return math.inf if side == "upper" else -math.inf
+
+
+def _finite(number: float | None) -> float | None:
+    return number if number is not None and math.isfinite(number) else None
