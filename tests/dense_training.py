@@ -66,15 +66,15 @@ def ground(matrix):
     return values[0], vectors[:, 0]
 
 
-def adam(rate):
+def adam(rate, beta_2=0.999):
     """Yield nothing at first, and then the step for each gradient sent, as in Kingma and Ba."""
     mean = square = step = count = 0
     while True:
         gradient = yield step
         count += 1
         mean = 0.9 * mean + 0.1 * gradient
-        square = 0.999 * square + 0.001 * gradient**2
-        step = rate * mean / (1 - 0.9**count) / (np.sqrt(square / (1 - 0.999**count)) + 1e-8)
+        square = beta_2 * square + (1 - beta_2) * gradient**2
+        step = rate * mean / (1 - 0.9**count) / (np.sqrt(square / (1 - beta_2**count)) + 1e-8)
 
 
 def algorithm_1(model, weights, X, y, n_steps, *, rate=0.05, l2=0.005):

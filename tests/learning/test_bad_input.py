@@ -63,6 +63,7 @@ def test_bad_rows(arguments, message):
         ("batch_size", 0),
         ("learning_rate", np.nan),
         ("learning_rate", 1e300),
+        ("beta_2", 1),
         ("schedule", None),
         ("l2", -1),
         ("penalty", "l1"),

@@ -80,12 +80,14 @@ def test_the_paper_recipe_keeps_the_first_best_epoch_on_held_out_rows(starts):
     assert oracles.phase_distance(model.states_[0].to_vector(), path[best][2]) < 1e-6
 
 
-def test_cosine_decay_the_adaptive_penalty_and_row_weights(starts):
+@pytest.mark.parametrize("beta_2", [0.999, 0.5])
+def test_cosine_decay_the_adaptive_penalty_and_row_weights(starts, beta_2):
     X, y = noisy_rows(10, seed=2)
     shares = np.random.default_rng(0).dirichlet([2] * 10)
     settings = {"input_noise": 0, "l2": 0.05, "frequency_scale": 1, "scale": False}
+    settings["beta_2"] = beta_2
     model = small(n_layers=2, n_epochs=4, solver="exact", **settings).fit(X, y, 7 * shares)
-    dense, weights, signs, optimiser = Ring(3, 2), starts[0][2], (-1.0) ** y, adam(0.05)
+    dense, weights, signs, optimiser = Ring(3, 2), starts[0][2], (-1.0) ** y, adam(0.05, beta_2)
     next(optimiser)
     live = slice(0, 20)  # later gates include those whose gradient is only rounding error
     for epoch in range(4):

@@ -1,4 +1,4 @@
-"""Adam, with the usual constants."""
+"""Adam (Kingma and Ba, 2015)."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,7 +7,8 @@ import numpy as np
 
 from hamembed._arrays import Floats
 
-_BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-8
+_BETA_1, _EPSILON = 0.9, 1e-8
+USUAL_BETA_2 = 0.999
 
 
 @dataclass
@@ -22,11 +23,11 @@ class Adam:
     def at_rest(cls, weights: Floats) -> Self:
         return cls(np.zeros_like(weights), np.zeros_like(weights))
 
-    def step(self, gradient: Floats, learning_rates: Floats) -> Floats:
+    def step(self, gradient: Floats, learning_rates: Floats, beta_2: float) -> Floats:
         """Return what to subtract from the weights. Each column has its own rate."""
         self.n_steps += 1
         self.mean += (1 - _BETA_1) * (gradient - self.mean)
-        self.mean_square += (1 - _BETA_2) * (gradient * gradient - self.mean_square)
-        root_bias = (1 - _BETA_2**self.n_steps) ** 0.5
+        self.mean_square += (1 - beta_2) * (gradient * gradient - self.mean_square)
+        root_bias = (1 - beta_2**self.n_steps) ** 0.5
         rate = learning_rates * root_bias / (1 - _BETA_1**self.n_steps)
         return np.asarray(rate * self.mean / (np.sqrt(self.mean_square) + _EPSILON * root_bias))

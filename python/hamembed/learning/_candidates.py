@@ -7,6 +7,7 @@ a kernel machine whose bandwidth is the spread of the angles.
 import math
 from typing import Any, NamedTuple
 
+from hamembed.learning._adam import USUAL_BETA_2
 from hamembed.learning._recipe import automatic_epochs, narrowing
 
 _BATCH_SIZE = 1024
@@ -24,6 +25,7 @@ class _Candidate(NamedTuple):
     learning_rate: float
     patience: int = 1  # a multiple of the usual epochs
     solve_fraction: float = 0.0
+    beta_2: float = USUAL_BETA_2
 
 
 # From nearly linear to very wiggly. A tie goes to the earlier one.
@@ -33,6 +35,7 @@ _CANDIDATES = (
     _Candidate(0.4, 4.0, 16, 6.0, 5e-4, 0.4, 0.05, solve_fraction=1.0),
     _Candidate(0.4, 0.25, 48, 16.0, 0.0, 0.0, 0.1),
     _Candidate(0.8, 0.3, 40, 24.0, 0.0, 0.0, 0.1),
+    _Candidate(0.8, 0.5, 40, 128.0, 2e-6, 0.0, 0.1, patience=4, beta_2=0.95),
     _Candidate(1.0, 1.2, 24, 64.0, 1e-4, 0.0, 0.2, patience=2),
     _Candidate(1.0, 1.2, 48, 32.0, 0.0, 0.0, 0.05, patience=2),
     _Candidate(2.0, 2.5, 40, 32.0, 3e-5, 0.0, 0.05),
@@ -50,6 +53,7 @@ def default_candidates(n_rows: int, n_features: int, n_classes: int) -> list[dic
             "input_noise": candidate.input_noise,
             "sharpness": candidate.sharpness,
             "learning_rate": candidate.learning_rate,
+            "beta_2": candidate.beta_2,
             "n_epochs": candidate.patience * automatic_epochs(n_rows, _BATCH_SIZE),
             "solve_fraction": candidate.solve_fraction,
         }

@@ -67,6 +67,9 @@ class HamiltonianEmbeddingClassifier(TrainableClassifier):
         The most rows in one step. None takes them all.
     learning_rate : float, default 0.05
         Adam's step size.
+    beta_2 : float, optional
+        The decay of Adam's mean square, 0.999 by default. A lower one keeps the steps long while
+        the gradient fades, as it does on rows without noise.
     schedule : {"cosine", "constant"}, default "cosine"
         How the step size changes over the epochs.
     l2 : float, optional
@@ -140,6 +143,7 @@ class HamiltonianEmbeddingClassifier(TrainableClassifier):
         n_epochs: int | None = None,
         batch_size: int | None = 1024,
         learning_rate: float = 0.05,
+        beta_2: float | None = None,
         schedule: str = "cosine",
         l2: float | None = None,
         penalty: str = "adaptive",
@@ -175,6 +179,7 @@ class HamiltonianEmbeddingClassifier(TrainableClassifier):
         self.n_epochs = n_epochs
         self.batch_size = batch_size
         self.learning_rate = learning_rate
+        self.beta_2 = beta_2
         self.schedule = schedule
         self.l2 = l2
         self.penalty = penalty

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 from hamembed._checks import check_choice, check_integer, check_number
+from hamembed.learning._adam import USUAL_BETA_2
 from hamembed.learning._losses import LOSSES, Loss
 
 _MAX_EPOCHS = 10_000_000
@@ -25,6 +26,7 @@ class Recipe:
     n_epochs: int
     batch_size: int | None
     learning_rate: float
+    beta_2: float
     schedule: str
     l2: float
     penalty: str
@@ -46,6 +48,7 @@ class Recipe:
             check_number(name, getattr(self, name), most=_MAX_SIZE)
         for name in ("interpolation", "solve_fraction", "validation_fraction"):
             check_number(name, getattr(self, name), most=1)
+        check_number("beta_2", self.beta_2, most=1 - 1 / _MAX_SIZE)
         if self.validation_fraction == 1:
             raise ValueError("validation_fraction must be below 1, to leave rows to train on.")
 
@@ -65,6 +68,7 @@ class Recipe:
             # A class must lead by more to stand out from many rivals than from one.
             "sharpness": 4 * math.log2(n_classes),
             "l2": 5e-4 * min(1.0, math.sqrt(600 / n_rows)),
+            "beta_2": USUAL_BETA_2,
             "n_epochs": automatic_epochs(n_rows, chosen["batch_size"] or n_rows),
             # An angle sums over the features, so its spread would grow with their number.
             "frequency_scale": min(1.0, math.sqrt(50 / n_features)) / (1 if n_classes == 2 else 2),

@@ -146,7 +146,8 @@ class Trainer:
         rate = float(recipe.learning_rate)
         if recipe.schedule == "cosine":
             rate *= (1 + math.cos(math.pi * elapsed)) / 2
-        progress.weights = self._allowed(weights - progress.adam.step(gradient, rate * scales))
+        step = progress.adam.step(gradient, rate * scales, float(recipe.beta_2))
+        progress.weights = self._allowed(weights - step)
 
     def _allowed(self, weights: Floats) -> Floats:
         return weights if self.limits is None else self.limits.project(weights)
