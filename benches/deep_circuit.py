@@ -14,7 +14,7 @@ A cut of 1e-5 leaves some 300 million terms, which needs a large machine; with `
 are at most 2.2 million.
 
 Every run is a fresh process. Only the propagation is timed: not imports, building the circuit, or
-reading off the value.
+reading off the value. A peer that passes `--cap` is stopped, and not run again.
 """
 
 import argparse
@@ -22,10 +22,12 @@ import json
 import math
 import os
 import resource
+import signal
 import subprocess
 import sys
 import time
 from importlib.metadata import version
+from itertools import takewhile
 from pathlib import Path
 
 N_QUBITS, MEASURED = 127, 62
@@ -166,8 +168,12 @@ PEERS = list(DRIVERS)[1:]
 
 def _measure(name, options):
     run, read = DRIVERS[name](STEP * options.steps, options.atol[0], options.threads)
+    timer = signal.ITIMER_PROF if options.threads == 1 else signal.ITIMER_REAL
+    if name in PEERS:
+        signal.setitimer(timer, options.cap)  # its signal ends the process, even in compiled code
     cpu, wall = time.process_time(), time.perf_counter()
     result = run()
+    signal.setitimer(timer, 0)
     cpu, wall = time.process_time() - cpu, time.perf_counter() - wall
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     value, n_terms = read(result)
@@ -182,12 +188,17 @@ def _measure(name, options):
 
 
 def _launch(name, atol, options):
+    """Return one measurement from a fresh process, or None if it passed the cap."""
     python = sys.executable if name == "hamembed" else options.environments / name / "bin/python"
     threads = str(options.threads)
     limits = {f"{pool}_NUM_THREADS": threads for pool in ("OMP", "RAYON", "OPENBLAS", "monoprop")}
     command = [python, __file__, "--measure", name, "--atol", str(atol), "--threads", threads]
-    command += ["--steps", str(options.steps)]
-    return json.loads(subprocess.check_output(command, env=os.environ | limits).splitlines()[-1])
+    command += ["--steps", str(options.steps), "--cap", str(options.cap)]
+    process = subprocess.run(command, env=os.environ | limits, stdout=subprocess.PIPE, check=False)
+    if -process.returncode in (signal.SIGPROF, signal.SIGALRM):
+        return None
+    process.check_returncode()
+    return json.loads(process.stdout.splitlines()[-1])
 
 
 def _compare(atol, options):
@@ -197,7 +208,10 @@ def _compare(atol, options):
     print(f"{'':20}{'seconds':>9}{'ratio':>8}{'MB':>7}{'terms':>11}{'value':>11}{'less ours':>11}")
     ours, agree = None, True
     for name in ["hamembed", *options.peers]:
-        runs = [_launch(name, atol, options) for _ in range(options.repeats)]
+        runs = list(takewhile(bool, (_launch(name, atol, options) for _ in range(options.repeats))))
+        if not runs:
+            print(f"{name:20}{f'>{options.cap:g}':>9}{f'>{options.cap / ours[clock]:.1f}':>8}")
+            continue
         best = min(runs, key=lambda run: run[clock])
         ours = ours or best
         gap = best["value"] - ours["value"]
@@ -221,6 +235,7 @@ def main():
     parser.add_argument("--steps", type=int, default=20)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--repeats", type=int, default=1)
+    parser.add_argument("--cap", type=float, default=60, help="seconds for one run of a peer")
     parser.add_argument("--tolerance", type=float, default=0.03, help="on the values' differences")
     parser.add_argument("--measure", choices=DRIVERS, help=argparse.SUPPRESS)
     options = parser.parse_args()

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from qiskit import QuantumCircuit
+from qiskit.quantum_info import SparsePauliOp
 
 import oracles
 from hamembed import Circuit, PauliSum, Propagator, propagate, propagation
@@ -108,6 +109,21 @@ def test_weight_is_judged_after_a_run_of_clifford_gates():
     readout = PauliSum({"IZ": 1.0, "ZI": 0.5, "ZZ": 0.25})
     result = propagate(Circuit.from_qiskit(qc), readout, [], max_weight=1)
     assert (result.observable.to_dict(), result.discarded) == ({"ZI": 1.0}, 0.75)
+
+
+@pytest.mark.parametrize("max_weight", [None, 69])  # with a limit, each gate is applied in turn
+def test_deep_clifford_layers_cost_no_terms(max_weight, monkeypatch):
+    monkeypatch.setattr(propagation, "_MAX_TERMS", 2)
+    rng, qc = np.random.default_rng(0), QuantumCircuit(70)
+    for _ in range(1000):
+        p, q = rng.permutation(70)[:2].tolist()
+        qc.h(p), qc.cx(p, q), qc.s(q)
+    readout = PauliSum.from_sparse([("X", [3], 1.0), ("ZY", [63, 64], -0.5)], 70)
+    result = propagate(Circuit.from_qiskit(qc), readout, [], max_weight=max_weight)
+    start = readout.to_qiskit()
+    expected = SparsePauliOp(start.paulis.evolve(qc, frame="h"), start.coeffs)
+    assert result.observable.to_dict() == PauliSum.from_qiskit(expected).to_dict()
+    assert result.discarded == 0
 
 
 @pytest.mark.parametrize("max_weight", [None, 4])
