@@ -144,7 +144,7 @@ def test_any_width_with_clifford_angles_in_the_row(n_qubits, max_weight):
 
 
 def test_threads_change_nothing():
-    one, three = (propagate(*ring(12, 4), max_terms=140_000, n_jobs=n) for n in (1, 3))
+    one, three = (propagate(*ring(12, 5), max_terms=140_000, n_jobs=n) for n in (1, 3))
     assert one.observable.n_terms == 140_000
     assert one.discarded == three.discarded > 0
     assert_array_equal(one.observable._coeffs, three.observable._coeffs)
