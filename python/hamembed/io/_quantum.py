@@ -12,6 +12,7 @@ from hamembed._checks import (
     check_integer,
     check_qubit_count,
     check_shape,
+    check_type,
 )
 from hamembed._core import Strings
 from hamembed.circuits import Circuit
@@ -21,6 +22,7 @@ from hamembed.paulis import PauliSum
 from hamembed.states import State
 from hamembed.states._mps import MatrixProductState
 from hamembed.states._product import ProductState
+from hamembed.states._shadow import ShadowState
 from hamembed.states._vectors import DenseState, SparseState
 
 
@@ -64,6 +66,9 @@ def store_state(state: State) -> Tree:
         case MatrixProductState():
             bonds = np.array([len(tensor) for tensor in state.tensors] + [1], np.int64)
             return {"kind": "mps", "bonds": bonds, "values": np.concatenate(state.tensors, None)}
+        case ShadowState():
+            record = {"bases": state.bases, "outcomes": state.outcomes, "strict": state.strict}
+            return {"kind": "shadow"} | record
     raise TypeError(f"A {type(state).__name__} cannot be saved.")
 
 
@@ -83,6 +88,9 @@ def restore_state(tree: Tree) -> State:
             return SparseState(n_qubits, words, _amplitudes(tree, len(words)), basis)
         case "mps":
             return _matrix_product_state(tree["bonds"], tree["values"])
+        case "shadow":
+            strict = check_type("strict", tree["strict"], bool)
+            return ShadowState.checked(tree["bases"], tree["outcomes"], strict=strict)
     raise ValueError(f"there is no kind of state called {tree['kind']!r}")
 
 

@@ -1,7 +1,10 @@
 """What a fitted classifier does: score rows, predict, and save itself."""
 
-from collections.abc import Callable
-from typing import Any
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +18,7 @@ from hamembed.circuits import Circuit
 from hamembed.io._atomic import StrPath
 from hamembed.learning._columns import ColumnEncoder
 from hamembed.learning._embedding import FixedReadout, LabelReadouts
+from hamembed.learning._export import dressed_observables, replace_states, scoring_pairs
 from hamembed.learning._inputs import read_features
 from hamembed.learning._losses import class_scores
 from hamembed.learning._model import Model
@@ -24,6 +28,10 @@ from hamembed.learning._row_readout import RowReadout
 from hamembed.learning._scaling import Scaling
 from hamembed.paulis import PauliSum
 from hamembed.states import State
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+    from qiskit.quantum_info import SparsePauliOp
 
 
 class FittedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -91,6 +99,33 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         These are not calibrated. For more than two classes a row need not add up to 1.
         """
         return np.clip((1 + self._class_scores(X)) / 2, 0, 1)
+
+    def to_qiskit(self, X: ArrayLike) -> list[tuple[QuantumCircuit, SparsePauliOp]]:
+        """Return a circuit and an observable for each entry of ``decision_function(X).ravel()``.
+
+        The circuit prepares the trained state and applies the row's encoding. The entry is the
+        observable's expectation at its end, so the list can go straight to a Qiskit estimator.
+        """
+        return scoring_pairs(self._fitted_model, self._inputs(X))
+
+    def observables(self, X: ArrayLike) -> list[PauliSum]:
+        """Return ``±U†AU`` for each entry of ``decision_function(X).ravel()``.
+
+        Entry ``k`` is the expectation of operator ``k`` in ``states_[k % len(states_)]``.
+        """
+        features = self._inputs(X)
+        with use_threads(self.n_jobs):
+            return dressed_observables(self._model, features)
+
+    def with_states(self, states: Iterable[State]) -> Self:
+        """Return a copy that predicts with `states`, one for each register, such as measured ones.
+
+        Nothing is trained again: the calibration and the record of the fit stay as they are.
+        """
+        model = replace_states(self._fitted_model, states)
+        other = copy.copy(self)
+        other._model, other.metadata_ = model, copy.deepcopy(self.metadata_)
+        return other
 
     def save(self, path: StrPath) -> None:
         """Write the model to `path`, for `hamembed.load`. If this fails, an older file stays whole.

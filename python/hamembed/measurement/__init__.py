@@ -1,5 +1,23 @@
-"""The measured path: what a device would report, with a finite number of shots."""
+"""The measured path: finite shots, measured states, and circuits for a device."""
 
+from hamembed.measurement._direct import measure_moments, measurement_settings
 from hamembed.measurement._parameter_shift import ParameterShift
+from hamembed.measurement._preparation import preparation_circuit, scoring_circuit
+from hamembed.measurement._shadows import (
+    classical_shadow,
+    shadow_circuits,
+    shadow_from_outcomes,
+    shadow_shots,
+)
 
-__all__ = ["ParameterShift"]
+__all__ = [
+    "ParameterShift",
+    "classical_shadow",
+    "measure_moments",
+    "measurement_settings",
+    "preparation_circuit",
+    "scoring_circuit",
+    "shadow_circuits",
+    "shadow_from_outcomes",
+    "shadow_shots",
+]

@@ -3,18 +3,22 @@
 A solver is any object with ``solve(h, initial=None)`` that returns a `Solution`.
 """
 
+from hamembed.solvers._adiabatic import Adiabatic
 from hamembed.solvers._diagonalize import Exact, diagonalize
 from hamembed.solvers._iterative import Iterative
 from hamembed.solvers._mean_field import MeanField
 from hamembed.solvers._mps import DMRG, ImaginaryTime
+from hamembed.solvers._phase_estimation import PhaseEstimation
 from hamembed.solvers._solver import Solution, Solver
 
 __all__ = [
     "DMRG",
+    "Adiabatic",
     "Exact",
     "ImaginaryTime",
     "Iterative",
     "MeanField",
+    "PhaseEstimation",
     "Solution",
     "Solver",
     "diagonalize",

@@ -1,9 +1,10 @@
 """What needs a state's amplitudes and not only its moments: truncation, entropy and sampling."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hamembed import _core
-from hamembed._arrays import Bools, Complexes, Floats, Integers, distinct_rows, pack
+from hamembed._arrays import Bools, Complexes, Floats, distinct_rows, pack
 from hamembed.states._mps import MatrixProductState
 from hamembed.states._product import ProductState
 from hamembed.states._state import MAX_DENSE_QUBITS, State
@@ -54,7 +55,7 @@ def schmidt_weights(state: State, cut: int) -> Floats:
     return np.asarray(np.linalg.svd(matrix, compute_uv=False) ** 2, np.float64)
 
 
-def sample(state: State, bases: Integers, rng: np.random.Generator) -> Bools:
+def sample(state: State, bases: NDArray[np.integer], rng: np.random.Generator) -> Bools:
     bras = np.tile(_BRAS, (state.n_qubits, 1, 1, 1))
     choices, seed = np.ascontiguousarray(bases, np.uint8), int(rng.integers(1 << 63))
     match state:

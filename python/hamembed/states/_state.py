@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from hamembed._arrays import Bools, Complexes, Floats, Integers
+from hamembed._arrays import Bools, Complexes, Floats
 from hamembed._checks import check_integer, check_qubit_count, check_shape, check_type
 from hamembed._core import Strings
 from hamembed._threads import count_threads
@@ -105,7 +105,7 @@ class State:
         shape = check_integer("shots", shots, most=most), self.n_qubits
         return self._sample(np.broadcast_to(np.intp(2), shape), np.random.default_rng(random_state))
 
-    def _sample(self, bases: Integers, rng: np.random.Generator) -> Bools:
+    def _sample(self, bases: NDArray[np.integer], rng: np.random.Generator) -> Bools:
         """Measure X, Y or Z where ``bases[shot, qubit]`` is 0, 1 or 2. True is the outcome -1."""
         from hamembed.states._pure import sample
 

@@ -1,0 +1,118 @@
+"""Qiskit circuits that prepare a state, and that score a row on it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hamembed._arrays import Complexes
+from hamembed._checks import check_floats, check_type
+from hamembed.circuits import Circuit
+from hamembed.states._mps import MatrixProductState
+from hamembed.states._product import ProductState
+from hamembed.states._shadow import ShadowState
+from hamembed.states._state import State
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+# Arbitrary amplitudes cost about 2^n two-qubit gates, and a bond χ about 2χ² per qubit.
+_MAX_AMPLITUDE_QUBITS = 14
+_MAX_BOND = 128
+
+
+def preparation_circuit(state: State) -> QuantumCircuit:
+    """Return a circuit that takes ``|0...0⟩`` to `state`, up to a global phase.
+
+    A product state takes two rotations per qubit. A matrix-product state of bond ``χ ≤ 128`` takes
+    one gate per qubit, each on at most ``1 + ⌈log₂ χ⌉`` neighbours, and no extra qubits. Dense and
+    sparse states take about ``2^n`` gates, and are refused above 14 qubits.
+
+    Examples
+    --------
+    >>> preparation_circuit(State.zeros(50)).depth()
+    2
+    """
+    from qiskit import QuantumCircuit
+
+    circuit = QuantumCircuit(check_type("state", state, State).n_qubits)
+    if isinstance(state, ProductState):
+        for qubit, (polar, azimuth) in enumerate(zip(*state.polar_angles(), strict=True)):
+            circuit.ry(polar, qubit)
+            circuit.rz(azimuth, qubit)
+    elif isinstance(state, MatrixProductState):
+        for first, unitary in enumerate(_staircase(state.tensors)):
+            circuit.unitary(unitary, range(first, first + len(unitary).bit_length() - 1))
+    elif isinstance(state, ShadowState):
+        raise TypeError("A measured state cannot be prepared; it gives only expectation values.")
+    elif state.n_qubits > _MAX_AMPLITUDE_QUBITS:
+        raise MemoryError(
+            f"A circuit for the amplitudes of {state.n_qubits} qubits is too large: the limit is "
+            f"{_MAX_AMPLITUDE_QUBITS}. The states of MeanField and DMRG have no such limit."
+        )
+    else:
+        circuit.prepare_state(state.to_vector())
+    return circuit
+
+
+def scoring_circuit(
+    circuit: Circuit, angles: ArrayLike, state: State | QuantumCircuit
+) -> QuantumCircuit:
+    """Return a circuit that prepares `state` and then applies `circuit` at one row of `angles`.
+
+    The row's score is the readout's expectation at its end. Nothing is measured.
+
+    Parameters
+    ----------
+    circuit : Circuit
+    angles : array of shape (circuit.n_angles,)
+    state : State or QuantumCircuit
+        The state, or your own circuit that prepares it.
+    """
+    check_type("circuit", circuit, Circuit)
+    angles = check_floats("angles", angles, (circuit.n_angles,))
+    prepared = as_preparation(state, circuit.n_qubits)
+    return prepared.compose(circuit.to_qiskit().assign_parameters(angles))
+
+
+def as_preparation(state: State | QuantumCircuit, n_qubits: int | None = None) -> QuantumCircuit:
+    """Return a circuit for `state` that the caller is free to extend."""
+    from qiskit import QuantumCircuit
+
+    if isinstance(state, State):
+        circuit = preparation_circuit(state)
+    elif not isinstance(state, QuantumCircuit):
+        raise TypeError(f"state must be a State or a QuantumCircuit, got {type(state).__name__}.")
+    elif state.num_parameters:
+        raise ValueError("The circuit for the state has unbound parameters; assign them first.")
+    elif state.num_clbits:
+        raise ValueError("The circuit for the state must have no measurements or classical bits.")
+    else:
+        circuit = QuantumCircuit(state.num_qubits).compose(state)
+    if n_qubits is not None and circuit.num_qubits != n_qubits:
+        raise ValueError(f"The state has {circuit.num_qubits} qubits, but {n_qubits} are needed.")
+    return circuit
+
+
+def _staircase(tensors: Sequence[Complexes]) -> list[Complexes]:
+    """Return one unitary per qubit, each acting on that qubit and the next few.
+
+    Gate ``q`` finds the left bond written in binary on qubits ``q, q + 1, ...``. It leaves the
+    physical index on qubit ``q``, and the right bond on the qubits after it.
+    """
+    if (bond := max(len(tensor) for tensor in tensors)) > _MAX_BOND:
+        raise MemoryError(f"A circuit for bond {bond} is too large: the limit is {_MAX_BOND}.")
+    unitaries, carried = [], np.ones((1, 1), np.complex128)
+    for tensor in reversed(tensors):
+        # Row s + 2r, column l. Sweeping QR from the right makes each tensor an isometry.
+        matrix = (tensor @ carried.T).transpose(2, 1, 0).reshape(-1, len(tensor))
+        rows, columns = matrix.shape
+        padded = np.zeros((1 << (rows - 1).bit_length(), columns), np.complex128)
+        padded[:rows] = matrix
+        unitary, triangle = np.linalg.qr(padded, mode="complete")
+        carried = triangle[: min(rows, columns)]
+        unitaries.append(unitary)
+    return unitaries[::-1]
