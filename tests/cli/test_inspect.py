@@ -19,7 +19,7 @@ def test_description(run, model_file):
     assert "stored at training time" in out
 
 
-@pytest.mark.parametrize("solver", ["mean-field", "exact"])
+@pytest.mark.parametrize("solver", ["mean-field", "dmrg", "exact"])
 def test_only_a_product_state_is_called_one(run, birds, tmp_path, solver):
     model = hamembed.HamiltonianEmbeddingClassifier(2, n_epochs=2, solver=solver, random_state=0)
     model.fit(birds[["wing"]].to_numpy(), birds["kind"]).save(tmp_path / "m.npz")

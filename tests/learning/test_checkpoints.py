@@ -34,8 +34,9 @@ def interrupt(model, index):
         {"solver": "exact", "solve_fraction": 0.5},
         {"solver": "iterative", "validation_fraction": 0.25},
         {"solver": solvers.Iterative(basis="mean-field")},
+        {"solver": "dmrg", "validation_fraction": 0.25},
     ],
-    ids=["mean-field", "exact", "iterative", "rotated"],
+    ids=["mean-field", "exact", "iterative", "rotated", "dmrg"],
 )
 def test_resuming_after_any_epoch(settings, index, path):
     settings, calls = settings | {"n_epochs": 4}, []

@@ -32,6 +32,7 @@ def path(tmp_path):
 
 def test_a_new_process_predicts_the_same_bits(tmp_path):
     choices = ["mean-field", "exact", "iterative", solvers.Iterative(basis="mean-field")]
+    choices += ["dmrg", solvers.DMRG(max_bond=2)]
     models = [small(solver=s, n_layers=2, callback=lambda _: None) for s in choices]
     models.append(small_search())
     X = blobs(seed=1)[0]

@@ -10,7 +10,11 @@ from hamembed import HamiltonianEmbeddingClassifier, solvers
 from hamembed.learning import _classifier, _model
 from small_fits import assert_same_fit, blobs, small
 
-SOLVERS = ["auto", "mean-field", "exact", "iterative", solvers.Iterative(basis="mean-field")]
+SOLVERS = [
+    *("auto", "mean-field", "dmrg", "exact", "iterative"),
+    solvers.Iterative(basis="mean-field"),
+    solvers.ImaginaryTime(max_steps=3),
+]
 
 
 @pytest.fixture
@@ -157,6 +161,14 @@ def test_threads_change_no_bit(solver):
     X, y = blobs(200, n_classes=3)
     settings = {"solver": solver, "n_qubits": 5, "n_layers": 2, "n_epochs": 2}
     assert_same_fit(*(small(n_jobs=n, **settings).fit(X, y) for n in (1, 3)), X)
+
+
+def test_a_fit_with_dmrg_ends_in_the_ground_state():
+    X, y = blobs()
+    settings = {"n_qubits": 5, "n_layers": 2, "n_epochs": 10}
+    dmrg, exact = (small(solver=name, **settings).fit(X, y) for name in ("dmrg", "exact"))
+    assert dmrg.states_[0].entanglement_entropy(2) > 0.01
+    assert_allclose(dmrg.decision_function(X), exact.decision_function(X), atol=1e-3)
 
 
 def test_a_fit_in_chunks_equals_one_without(monkeypatch):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 if TYPE_CHECKING:
     Commands: TypeAlias = argparse._SubParsersAction[Any]
 
-SOLVERS = ("auto", "mean-field", "iterative", "exact")
+SOLVERS = ("auto", "mean-field", "dmrg", "iterative", "exact")
 
 
 def integer_between(low: int, high: int) -> Callable[[str], int]:

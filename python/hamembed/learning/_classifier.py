@@ -47,7 +47,7 @@ class HamiltonianEmbeddingClassifier(TrainableClassifier):
         The weights to start from, and which of them stay as they start.
     weight_bounds : (low, high), optional
         Numbers or arrays. Weights that are trained are clipped to these after each step.
-    solver : {"auto", "mean-field", "exact", "iterative"} or a solver, default "auto"
+    solver : {"auto", "mean-field", "dmrg", "exact", "iterative"} or a solver, default "auto"
         How ``ψ`` is found. "auto" is mean field, the fastest, and as accurate as any. A solver of
         ours with no ``random_state`` takes one from the estimator's.
     shots : int, optional

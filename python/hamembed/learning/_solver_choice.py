@@ -3,7 +3,7 @@
 from dataclasses import is_dataclass, replace
 
 from hamembed._checks import check_choice
-from hamembed.solvers import Exact, Iterative, MeanField, Solver
+from hamembed.solvers import DMRG, Exact, Iterative, MeanField, Solver
 
 
 def choose_solver(solver: str | Solver, seed: int) -> Solver:
@@ -22,7 +22,13 @@ def choose_solver(solver: str | Solver, seed: int) -> Solver:
     named: dict[str, Solver] = {
         "auto": mean_field,
         "mean-field": mean_field,
+        "dmrg": training_dmrg(seed),
         "exact": Exact(tol=1e-8),
         "iterative": Iterative(tol=1e-8),
     }
     return named[check_choice("solver", solver, named)]
+
+
+def training_dmrg(seed: int, max_bond: int = DMRG.max_bond) -> DMRG:
+    """Return DMRG with two sweeps a step. From the last state they converge, where one lags."""
+    return DMRG(max_bond=max_bond, max_sweeps=2, random_state=seed)
