@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Literal
 
 Status = Literal["certified", "vacuous", "not applicable"]
@@ -45,7 +46,8 @@ class Bound:
         if self.status == "not applicable":
             return f"{self.quantity}: not applicable ({self.source}). {self.reason}"
         sign = "<=" if self.side == "upper" else ">="
-        return f"{self.quantity} {sign} {self.value:.4g}: {self.status} ({self.source})"
+        number = rounded(self.value, self.side)
+        return f"{self.quantity} {sign} {number}: {self.status} ({self.source})"
 
     def to_dict(self) -> dict[str, object]:
         """Return the fields as JSON can hold them, with None for an infinite number."""
@@ -104,6 +106,13 @@ def not_applicable(
         reason=reason,
         nominal=None if nominal is None else float(nominal),
     )
+
+
+def rounded(value: float, side: Side, digits: int = 4) -> str:
+    """Write a limit in so many digits, rounding outwards so that it stays true."""
+    context = Context(prec=digits, rounding=ROUND_CEILING if side == "upper" else ROUND_FLOOR)
+    # Twelve digits come first, so that 0.1 + 1e-17 is not written 0.1001.
+    return f"{float(context.create_decimal(f'{value:.12g}')):.{digits}g}"
 
 
 def _unbounded(side: Side) -> float:
