@@ -2,6 +2,7 @@
 
 import doctest
 import itertools
+from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 
@@ -200,6 +201,26 @@ def test_g_answers_for_active_sets_that_training_never_saw():
     assert_allclose(model.weights_[0].sum(axis=1), np.pi / (2 * sizes), atol=0.03)
     X, y = g_rows(itertools.combinations(range(6), 4), sizes, beta, rng)
     assert_allclose(model.decision_function(X), 2 * y - 1, atol=0.02)
+
+
+@pytest.mark.parametrize(
+    "solver", [solvers.ImaginaryTime(max_steps=3), solvers.DMRG()], ids=["imaginary time", "dmrg"]
+)
+def test_g_on_matrix_product_states_needs_their_entanglement(solver):
+    rng = np.random.default_rng(3)
+    sizes, beta = rng.uniform(0.6, 1, 6), rng.choice([-1, 1], 6)
+    seen = g_rows(
+        [*itertools.combinations(range(6), 2), (0, 1, 2), (1, 3, 5)] * 2, sizes, beta, rng
+    )
+    settings = {"initial_weights": 2.0, "weight_bounds": (np.pi / 2, np.pi / 1.2), "n_epochs": 8}
+    exact, model, product = (
+        g_model(6, solver=s, **settings).fit(*seen)
+        for s in (solvers.Exact(), solver, replace(solver, max_bond=1))
+    )
+    X, y = g_rows(itertools.combinations(range(6), 4), sizes, beta, rng)
+    assert_allclose(model.decision_function(X), exact.decision_function(X), atol=0.01)
+    assert model.score(X, y) == 1
+    assert product.history_[-1].energy > model.history_[-1].energy + 0.2
 
 
 def k_model(n_blocks, alpha, **settings):

@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 
 from hamembed import HamiltonianEmbeddingClassifier, PauliSum, State, load
 from hamembed.measurement import classical_shadow, measure_moments
-from hamembed.solvers import DMRG
+from hamembed.solvers import DMRG, Exact, PhaseEstimation, Solution
 
 X = np.random.default_rng(0).normal(size=(60, 3))
 
@@ -65,6 +65,21 @@ def test_a_model_on_a_shadow_is_a_copy_that_can_be_saved(tmp_path):
     assert 0 < np.abs(shadowed.decision_function(X) - before).max() < 0.05
     shadowed.save(tmp_path / "model")
     assert_array_equal(load(tmp_path / "model").predict_proba(X), shadowed.predict_proba(X))
+
+
+@pytest.mark.parametrize(
+    "inner", [Exact(), DMRG(random_state=0), PhaseEstimation(n_clock_qubits=6, random_state=0)]
+)
+def test_a_solver_may_answer_with_a_shadow_and_start_from_one(inner, tmp_path):
+    class Measuring:
+        def solve(self, h, initial=None):
+            shadow = classical_shadow(inner.solve(h, initial).state, shots=20_000, random_state=0)
+            return Solution(energy=shadow.expectation(h), state=shadow)
+
+    model, exact = (fitted(2, solver=s, n_epochs=3) for s in (Measuring(), "exact"))
+    assert_allclose(model.decision_function(X), exact.decision_function(X), atol=0.1)
+    model.save(tmp_path / "model")
+    assert_array_equal(load(tmp_path / "model").predict_proba(X), model.predict_proba(X))
 
 
 def test_states_that_do_not_fit_are_refused():

@@ -7,13 +7,14 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from qiskit.circuit import Parameter, QuantumCircuit
-from qiskit.quantum_info import Pauli, SparsePauliOp, Statevector
+from qiskit.quantum_info import Operator, Pauli, PauliList, SparsePauliOp, Statevector
 from sklearn.base import clone
 
 import oracles
 from dense_training import finite_differences, ground, loss_of_row, with_ones
 from hamembed import Circuit, PauliSum, load
 from hamembed.learning import _row_readout
+from hamembed.surrogates import PauliRidge
 from small_fits import InterruptError, assert_same_fit, blobs, small, stop_after
 
 X, y = blobs(20)
@@ -237,6 +238,31 @@ def test_a_masked_feature_is_as_good_as_absent():
     assert masked.feature_importances_.tolist() == [1, 0]
 
 
+@pytest.mark.parametrize(
+    ("other", "mask", "expected"),
+    [
+        (pd.Timestamp("2020-01-01"), [0, 0, 1], [1, 0, 1]),  # a column that is left out
+        (np.array(list("uvw"))[np.arange(len(X)) % 3], [1, 0, 1], [1, 1, 1, 1, 0, 1]),
+        (np.array(list("uvw"))[np.arange(len(X)) % 3], [0, 0, 1, 0], [0, 0, 0, 0, 1, 0]),
+    ],
+)
+def test_a_mask_speaks_of_the_columns_of_a_dataframe(other, mask, expected):
+    frame = pd.DataFrame({"other": other, "a": X[:, 0], "b": X[:, 1]})
+    model = small(feature_mask=mask).fit(frame, y)
+    assert_array_equal(model.weights_[0] != 0, np.tile(expected, (12, 1)))
+    ridge = PauliRidge(clone(model), train_weights=True).fit(frame, y)
+    assert_array_equal(ridge.weights_ != 0, model.weights_ != 0)
+
+
+@pytest.mark.parametrize(
+    ("given", "plain"),
+    [((0, None), (0, np.inf)), ([None, 0], (-np.inf, 0)), (np.array([-0.1, 0.1]), (-0.1, 0.1))],
+)
+def test_other_ways_to_write_bounds(given, plain):
+    first, second = (small(weight_bounds=bounds).fit(X, y) for bounds in (given, plain))
+    assert_array_equal(first.weights_, second.weights_)
+
+
 def test_a_warm_start_may_freeze_and_prune():
     model = small(warm_start=True).fit(X, y)
     before = model.weights_
@@ -277,6 +303,10 @@ def test_measured_gradients_learn_and_approach_the_exact_ones():
         ({"encoding": QuantumCircuit(3)}, "no free angle"),
         ({"readout": "ZZZ"}, "readout must be a PauliSum"),
         ({"readout": {"ZZZ": 1.0}}, r"classes \[0, 1\] as its keys.*pass a PauliSum"),
+        ({"readout": Operator(np.eye(8))}, "readout must be a PauliSum.*got Operator"),
+        ({"readout": PauliList(["IIZ", "ZII"])}, "readout must be a PauliSum.*got PauliList"),
+        ({"readout": [Pauli("IIZ"), PauliSum({"IIZ": 1.0})]}, "same readout"),
+        ({"initial_weights": [[1], [1, 2]]}, "initial_weights must have rows of equal length"),
         ({"readout": Pauli("ZZ")}, "readout has 2 qubits, but the encoding has 3"),
         ({"readout": SparsePauliOp("ZZZ", 1j)}, "Hermitian"),
         ({"readout": Pauli("III")}, "multiple of the identity"),

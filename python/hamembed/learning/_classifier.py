@@ -41,12 +41,12 @@ class HamiltonianEmbeddingClassifier(TrainableClassifier):
         which is rescaled to [-1, 1]. A positive score means ``classes_[0]``. With one for each
         class, the highest score wins. A function takes a row and returns its operator; it needs
         ``scale=False`` and ``input_noise=0``.
-    feature_mask : array of bool, shape (angles, features), optional
-        Which features drive which angle. With one more column, the first is for the biases.
+    feature_mask : array of bool, shape (angles, n_features_in_), optional
+        Which columns of X drive which angle. With one more column, the first is for the biases.
     initial_weights, frozen_weights : arrays that broadcast to `weights_`, optional
         The weights to start from, and which of them stay as they start.
     weight_bounds : (low, high), optional
-        Numbers or arrays. Weights that are trained are clipped to these after each step.
+        Numbers, arrays, or None for no limit. Trained weights are clipped to these at each step.
     solver : {"auto", "mean-field", "dmrg", "exact", "iterative"} or a solver, default "auto"
         How ``ψ`` is found. "auto" is mean field, the fastest, and as accurate as any. A solver of
         ours with no ``random_state`` takes one from the estimator's.
@@ -133,7 +133,7 @@ class HamiltonianEmbeddingClassifier(TrainableClassifier):
         feature_mask: ArrayLike | None = None,
         initial_weights: ArrayLike | None = None,
         frozen_weights: ArrayLike | None = None,
-        weight_bounds: tuple[ArrayLike, ArrayLike] | None = None,
+        weight_bounds: tuple[ArrayLike | None, ArrayLike | None] | None = None,
         solver: str | Solver = "auto",
         shots: int | None = None,
         loss: str = "logistic",
@@ -252,7 +252,9 @@ class HamiltonianEmbeddingClassifier(TrainableClassifier):
                 f"A dict of readouts must have the classes {classes} as its keys, got "
                 f"{list(self.readout)!r:.200}. For a single readout, pass a PauliSum."
             )
-        trainer, first = prepare(settings, rows, len(classes), checkpoint.seed, self.shots)
+        trainer, first = prepare(
+            settings, rows, len(classes), checkpoint.seed, self.shots, columns=self._columns
+        )
         if self._is_warm:
             first = trainer.continuing(first, self._model)
         self._model, self.history_ = train(trainer, first, checkpoint, self.callback, self.verbose)

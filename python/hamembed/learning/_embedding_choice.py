@@ -11,7 +11,7 @@ from hamembed.circuits import Circuit
 from hamembed.io._archive import Tree, UnusableFileError
 from hamembed.io._quantum import restore_circuit, restore_sum
 from hamembed.learning._embedding import Embedding, FixedReadout, LabelReadouts
-from hamembed.learning._readouts import as_operator, is_operator, rescaled
+from hamembed.learning._readouts import as_operator, rescaled
 from hamembed.learning._recipe import Recipe
 from hamembed.learning._row_readout import RowReadout
 from hamembed.paulis import PauliSum
@@ -79,7 +79,10 @@ def restore_embedding(tree: Tree, function: ReadoutFunction | None) -> Embedding
 
 
 def is_row_function(readout: object) -> TypeGuard[ReadoutFunction]:
-    return callable(readout) and not is_operator(readout)  # Qiskit's operators are callable too
+    # Qiskit's operators are callable too, and so are those that cannot be a readout.
+    return callable(readout) and not any(
+        kind.__module__.startswith("qiskit.quantum_info.") for kind in type(readout).__mro__
+    )
 
 
 def is_qiskit_circuit(value: object) -> bool:
@@ -117,4 +120,6 @@ def _operators(readout: object, n_classes: int) -> list[PauliSum]:
             f"readout must hold one operator for each of the {n_classes} classes, "
             f"got {len(operators)}."
         )
+    if len({frozenset(t for t in o.to_dict().items() if t[1]) for o in operators}) < n_classes:
+        raise ValueError("Two classes have the same readout, so one of them could never win.")
     return operators

@@ -41,7 +41,7 @@ class RowReadout:
         if operator.n_qubits != self.circuit.n_qubits:
             raise ValueError(
                 f"The readout function gave an operator on {operator.n_qubits} qubits, "
-                f"but the encoding has {self.circuit.n_qubits}."
+                f"but the encoding has {self.circuit.n_qubits}. A named encoding takes n_qubits."
             )
         if not operator._coeffs.any():  # it has no range to rescale
             return 0 * operator + min(max(operator._constant, -1.0), 1.0)

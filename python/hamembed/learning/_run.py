@@ -8,6 +8,7 @@ from tqdm import tqdm
 
 from hamembed._checks import check_integer
 from hamembed.learning._checkpoint import Checkpoint
+from hamembed.learning._columns import ColumnEncoder
 from hamembed.learning._embedding_choice import choose_embedding
 from hamembed.learning._model import Model, weights_shape
 from hamembed.learning._progress import Epoch, Progress
@@ -19,14 +20,20 @@ from hamembed.learning._weight_limits import WeightLimits
 
 
 def prepare(
-    settings: Mapping[str, Any], rows: Rows, n_classes: int, seed: int, shots: int | None = None
+    settings: Mapping[str, Any],
+    rows: Rows,
+    n_classes: int,
+    seed: int,
+    shots: int | None = None,
+    *,
+    columns: ColumnEncoder | None = None,
 ) -> tuple[Trainer, Progress]:
     """Check `settings`, and return their trainer and its starting point."""
     recipe = Recipe.choose(settings, len(rows), rows.features.shape[1], n_classes)
     solver = choose_solver(settings["solver"], seed)
     embedding = choose_embedding(settings, recipe, n_classes)
     shape = weights_shape(embedding, n_classes, rows.features.shape[1])
-    limits = WeightLimits.choose(settings, shape)
+    limits = WeightLimits.choose(settings, shape, columns)
     shots = None if shots is None else check_integer("shots", shots)
     rng, validation = np.random.default_rng([seed, 0]), None
     if recipe.validation_fraction:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hamembed._arrays import Bools, Floats
 from hamembed._checks import check_floats
+from hamembed.learning._columns import ColumnEncoder
 
 _NAMES = ("feature_mask", "initial_weights", "frozen_weights", "weight_bounds")
 
@@ -26,14 +27,16 @@ class WeightLimits:
     initial: Floats | None
 
     @classmethod
-    def choose(cls, settings: Mapping[str, Any], shape: Shape) -> Self | None:
+    def choose(
+        cls, settings: Mapping[str, Any], shape: Shape, columns: ColumnEncoder | None
+    ) -> Self | None:
         """Check an estimator's settings. Return None if they leave every weight to training."""
         mask, initial, frozen, bounds = given = [settings[name] for name in _NAMES]
         if all(setting is None for setting in given):
             return None
-        present = _present(True if mask is None else mask, shape)
+        present = _present(True if mask is None else mask, shape, columns)
         free = present & ~_flags("frozen_weights", False if frozen is None else frozen, shape)
-        low, high = _bounds((-np.inf, np.inf) if bounds is None else bounds, shape)
+        low, high = _bounds((None, None) if bounds is None else bounds, shape)
         if initial is not None:
             initial = check_floats(
                 "initial_weights", _spread("initial_weights", initial, shape), shape
@@ -51,13 +54,14 @@ class WeightLimits:
         return np.where(self.free, np.clip(weights, self.low, self.high), kept)
 
 
-def _present(mask: ArrayLike, shape: Shape) -> Bools:
-    given = _array("feature_mask", mask)
-    if given.ndim and given.shape[-1] == shape[2]:
-        return _flags("feature_mask", given, shape)
-    present = np.ones(shape, bool)  # the mask has no column for the biases, so they all stay
-    present[..., 1:] = _flags("feature_mask", given, (shape[0], shape[1], shape[2] - 1))
-    return present
+def _present(mask: ArrayLike, shape: Shape, columns: ColumnEncoder | None) -> Bools:
+    """The mask speaks of the columns of X. In a DataFrame, each becomes any number of features."""
+    n_columns = shape[2] - 1 if columns is None else len(columns.columns)
+    given, present = _array("feature_mask", mask), np.ones((*shape[:2], 1 + n_columns), bool)
+    has_biases = given.ndim and given.shape[-1] == 1 + n_columns
+    covered = present if has_biases else present[..., 1:]
+    covered[...] = _flags("feature_mask", given, covered.shape)
+    return present if columns is None else present[..., np.append(-1, columns.sources) + 1]
 
 
 def _flags(name: str, values: ArrayLike, shape: Shape) -> Bools:
@@ -67,9 +71,14 @@ def _flags(name: str, values: ArrayLike, shape: Shape) -> Bools:
 
 
 def _bounds(bounds: Any, shape: Shape) -> tuple[Floats, Floats]:
+    if isinstance(bounds, np.ndarray) and bounds.ndim:
+        bounds = list(bounds)
     if not isinstance(bounds, tuple | list) or len(bounds) != 2:
         raise TypeError(f"weight_bounds must be a pair (low, high), got {bounds!r:.80}.")
-    low, high = (_spread("weight_bounds", side, shape).astype(np.float64) for side in bounds)
+    low, high = (
+        _spread("weight_bounds", no_limit if side is None else side, shape).astype(np.float64)
+        for side, no_limit in zip(bounds, (-np.inf, np.inf), strict=True)
+    )
     if not ((low <= high) & (low < np.inf) & (high > -np.inf)).all():
         raise ValueError("weight_bounds must be (low, high) with a finite number between the two.")
     return low, high
@@ -87,7 +96,10 @@ def _spread(name: str, values: ArrayLike, shape: Shape) -> NDArray[Any]:
 
 
 def _array(name: str, values: ArrayLike) -> NDArray[Any]:
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise ValueError(f"{name} must have rows of equal length, got {values!r:.80}.") from None
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers, got {values!r:.80}.")
     return array

@@ -13,6 +13,7 @@ from hamembed._checks import check_bitstrings, check_number
 from hamembed._threads import count_threads
 from hamembed.paulis import PauliSum
 from hamembed.solvers._solver import Solution, check_problem
+from hamembed.states._pure import with_amplitudes
 from hamembed.states._state import State, check_dense_size
 from hamembed.states._vectors import DenseState, SparseState
 
@@ -49,7 +50,7 @@ class Exact:
         start = None
         if initial is not None:
             check_dense_size(h.n_qubits, _MAX_EXACT_QUBITS)
-            start = initial.to_vector()
+            start = with_amplitudes(initial).to_vector()
         energy, vector, residual = _lowest(h, None, start, self.tol, count_threads(self.n_jobs))
         state = DenseState(vector)
         return Solution(energy=energy, state=state, residual=residual, dimension=len(vector))

@@ -12,8 +12,7 @@ from hamembed.paulis import PauliSum
 from hamembed.solvers._mean_field import MeanField
 from hamembed.solvers._solver import Solution, check_problem
 from hamembed.states._mps import MatrixProductState, mpo_of
-from hamembed.states._product import ProductState
-from hamembed.states._pure import PURE_KINDS, truncate
+from hamembed.states._pure import truncate, with_amplitudes
 from hamembed.states._state import State
 
 _MAX_BOND = 4096
@@ -148,9 +147,7 @@ def _scaled(h: PauliSum) -> tuple[Floats, int]:
 
 
 def _starting_tensors(initial: State, max_bond: int) -> tuple[Complexes, ...]:
-    if not isinstance(initial, PURE_KINDS):
-        initial = ProductState.nearest(initial, 1)
-    return truncate(initial, max_bond).tensors
+    return truncate(with_amplitudes(initial), max_bond).tensors
 
 
 def _seed(random_state: int | None) -> int:

@@ -18,6 +18,7 @@ from hamembed.solvers._simulation import (
     solution_from,
 )
 from hamembed.solvers._solver import Solution, check_problem
+from hamembed.states._pure import with_amplitudes
 from hamembed.states._state import State
 
 if TYPE_CHECKING:
@@ -98,7 +99,7 @@ class PhaseEstimation:
             "energy_step": norm / n_readings * 2 / _CLOCK_SHARE,
         }
         circuit = QuantumCircuit(system, clock, metadata=metadata)
-        circuit.compose(preparation_circuit(initial), system, inplace=True)
+        circuit.compose(preparation_circuit(with_amplitudes(initial)), system, inplace=True)
         # A short clock needs a narrower peak, to fit in the share that the spectrum leaves free.
         window = np.kaiser(n_readings, min(_WINDOW_SHAPE, n_readings / 3))
         circuit.prepare_state(window / np.linalg.norm(window), clock)

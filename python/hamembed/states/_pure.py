@@ -18,6 +18,11 @@ _BRAS = np.array([[[1, 1], [1, -1]], [[1, -1j], [1, 1j]], [[1, 0], [0, 1]]])
 _BRAS /= np.linalg.norm(_BRAS, axis=2, keepdims=True)
 
 
+def with_amplitudes(state: State) -> State:
+    """Return `state`, or the nearest product state if it holds only moments."""
+    return state if isinstance(state, PURE_KINDS) else ProductState.nearest(state, 1)
+
+
 def truncate(state: State, max_bond: int) -> MatrixProductState:
     n_qubits, max_bond = state.n_qubits, min(max_bond, _ANY_BOND)
     match state:

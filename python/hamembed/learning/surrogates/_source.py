@@ -33,7 +33,9 @@ class Untrained(HamiltonianEmbeddingClassifier):
 
     def _train(self, rows: Rows, checkpoint: Checkpoint) -> None:
         settings = self.get_params(deep=False)
-        trainer, first = prepare(settings, rows, len(self.classes_), checkpoint.seed)
+        trainer, first = prepare(
+            settings, rows, len(self.classes_), checkpoint.seed, columns=self._columns
+        )
         zeros = State.zeros(trainer.embedding.circuit.n_qubits)
         self._model = Model(trainer.embedding, first.weights, (zeros,) * len(first.weights))
 
@@ -94,7 +96,9 @@ def trained_weights(
 
     Each of `changes` takes the part of the trainer that it names, and returns another.
     """
-    trainer, first = prepare(settings_of(source), rows, len(source.classes_), seed)
+    trainer, first = prepare(
+        settings_of(source), rows, len(source.classes_), seed, columns=source._columns
+    )
     parts = {part.name: getattr(trainer, part.name) for part in fields(trainer)}
     parts["embedding"] = source._model.embedding
     parts |= {name: change(parts[name]) for name, change in changes.items()}
