@@ -10,8 +10,8 @@ The peers' requirements conflict, so each has an environment of its own:
     done
     python benches/deep_circuit.py --environments peers
 
-A cut of 1e-5 leaves some 300 million terms, which needs a large machine; with `--steps 5` there
-are at most 2.2 million.
+A cut of 1e-5 would need tens of gigabytes; with `--steps 5` there are at most 2.2 million terms.
+At 1e-4, monoprop passes 4 GB if the cap lets it.
 
 Every run is a fresh process. Only the propagation is timed: not imports, building the circuit, or
 reading off the value. A peer that passes `--cap` is stopped, and not run again.
