@@ -11,7 +11,7 @@ from hamembed.propagation import Propagator, propagate
 from hamembed.states import State
 
 if TYPE_CHECKING:
-    from hamembed import bounds, surrogates
+    from hamembed import bounds, information, surrogates
     from hamembed.learning import (
         HamiltonianEmbeddingClassifier,
         HamiltonianEmbeddingClassifierCV,
@@ -34,6 +34,7 @@ __all__ = [
     "State",
     "__version__",
     "bounds",
+    "information",
     "load",
     "measurement",
     "propagate",
@@ -43,7 +44,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    if name in {"bounds", "surrogates"}:
+    if name in {"bounds", "information", "surrogates"}:
         return import_module(f"hamembed.{name}")
     if name not in _LAZY:
         raise AttributeError(f"module 'hamembed' has no attribute {name!r}")

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import block_diag
 
+from hamembed import bounds
 from hamembed.information import CQState, Learner, capacity, holevo_information
 from oracles import reference
 from quantum_cases import bloch, random_state, relative_entropy
@@ -65,6 +66,14 @@ def test_the_ends_meet_and_a_dense_certificate_agrees(seed):
 def test_closed_forms(states, expected):
     best = capacity(states)
     assert best.lower - 1e-13 <= expected <= best.upper <= expected + 1e-7
+
+
+def test_stability_is_the_upper_end_as_a_bound():
+    case = reference("stability_with_test_system")
+    bound = bounds.stability(case["inputs"]["states"], test_dimension=2)
+    assert 0 <= bound.value - case["expected"]["stability"] <= 1e-6
+    assert bound.status == "certified"
+    assert bounds.stability(Learner.from_states(np.eye(3))).value == pytest.approx(math.log(3))
 
 
 def test_a_coarse_search_still_brackets_the_answer():

@@ -148,7 +148,7 @@ def test_alpha_counts_atoms_too_rare_for_a_float():
 
 def test_a_constant_loss_has_no_gap():
     exact = Generalization(BIT, loss=lambda dataset, outcome: 3)
-    assert (exact.gap, exact.alpha, exact.loss_range) == pytest.approx((0, 0, (3, 3)))
+    assert (exact.gap, exact.alpha, *exact.loss_range) == pytest.approx((0, 0, 3, 3))
 
 
 def never(_):

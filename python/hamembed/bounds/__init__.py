@@ -17,6 +17,7 @@ from hamembed.bounds._generalization import (
 from hamembed.bounds._gradients import gradient_error, gradient_variance, steep_weights
 from hamembed.bounds._holdout import holdout_error
 from hamembed.bounds._plots import plot_bounds
+from hamembed.bounds._stability import stability
 
 __all__ = [
     "Bound",
@@ -34,6 +35,7 @@ __all__ = [
     "private_stability",
     "probable_gap",
     "sample_size",
+    "stability",
     "steep_weights",
     "subgaussian_loss_floor",
     "uniform_deviation",

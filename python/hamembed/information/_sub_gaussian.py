@@ -41,7 +41,8 @@ def least_alpha(values: Floats, log_weights: Floats) -> float:
             psi = logsumexp(log_weights + tilts[:, None] * signed, axis=1)
             square = max(square, _highest_under_chords(tilts, psi + 1e-16))
             start = tilts[-1]
-    return span * math.sqrt(min(max(square, 1e-9), 0.25))  # Hoeffding's lemma gives the 1/4
+    # The 1e-9 covers rounding, and Hoeffding's lemma gives the 1/4.
+    return span * math.sqrt(min(square + 1e-9, 0.25))
 
 
 def _highest_under_chords(tilts: Floats, psi: Floats) -> float:
