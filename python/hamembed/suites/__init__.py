@@ -1,6 +1,8 @@
 """Data sets, classical baselines and published experiments."""
 
+from hamembed.suites._ablation import ablate
+from hamembed.suites._ablation_report import Ablation
 from hamembed.suites._fashion_mnist import FashionMnistResult, run_fashion_mnist
 from hamembed.suites._images import load_fashion_mnist
 
-__all__ = ["FashionMnistResult", "load_fashion_mnist", "run_fashion_mnist"]
+__all__ = ["Ablation", "FashionMnistResult", "ablate", "load_fashion_mnist", "run_fashion_mnist"]

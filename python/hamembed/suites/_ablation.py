@@ -1,0 +1,285 @@
+"""Was the quantum state needed? One model, under simpler states and classical surrogates."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import clone
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import check_consistent_length, column_or_1d
+
+from hamembed._arrays import Integers
+from hamembed._checks import check_integer, check_number
+from hamembed._threads import use_threads
+from hamembed.learning import HamiltonianEmbeddingClassifier
+from hamembed.learning._fitted import FittedClassifier
+from hamembed.learning._fitting import TrainableClassifier
+from hamembed.learning._labels import plain_labels
+from hamembed.learning._model import Model
+from hamembed.learning.surrogates._source import (
+    fixed_readouts,
+    hamiltonians,
+    settings_of,
+    training_rows,
+)
+from hamembed.learning.surrogates._surrogate import check_flag
+from hamembed.paulis import PauliSum
+from hamembed.solvers import DMRG, Exact, Iterative, MeanField, Solution, Solver
+from hamembed.states import State
+from hamembed.states._product import ProductState
+from hamembed.suites._ablation_report import FIXED_STATE, Ablation, Group, Variant
+from hamembed.suites._baselines import default_baselines
+from hamembed.surrogates import FourierSurrogate, LocalRelaxation, PauliRidge
+
+_MAX_EXACT_QUBITS = 14
+_FREQUENCIES_PER_ROW, _MAX_FREQUENCIES = 2, 1000
+# The time of these two grows faster than the number of rows.
+_MAX_RIDGE_ROWS, _MAX_SVC_ROWS = 2000, 10_000
+
+
+def ablate(
+    model: FittedClassifier,
+    X_train: ArrayLike,
+    y_train: ArrayLike,
+    X_test: ArrayLike,
+    y_test: ArrayLike,
+    *,
+    bond_dimensions: Sequence[int] = (2, 4, 8),
+    retrain: bool = True,
+    tolerance: float = 0.02,
+    random_state: int = 0,
+    n_jobs: int | None = -1,
+    callback: Callable[[Variant], object] | None = None,
+) -> Ablation:
+    """Measure a model's energy and test accuracy under other states and under the surrogates.
+
+    With the weights held fixed, the state is replaced by all zeros, mean field, DMRG, a subspace
+    solver and, up to 14 qubits, the exact ground state; and then by each surrogate. Weights favour
+    the state that they were trained with, so the model is also trained anew with other solvers.
+
+    Parameters
+    ----------
+    model : HamiltonianEmbeddingClassifier or its kin
+        Fitted on `X_train` and `y_train`. If it is not fitted, a copy is.
+    X_train, y_train, X_test, y_test
+        The test rows must be new to the model. A test label that it never saw is an error.
+    bond_dimensions : sequence of int, default (2, 4, 8)
+        For DMRG, each at least 2. Mean field stands for 1.
+    retrain : bool, default True
+        Also train anew: on a fixed state, and with mean field if the model's state is entangled,
+        or else with DMRG at the largest bond dimension. This takes most of the time.
+    tolerance : float, default 0.02
+        The loss of accuracy that counts as none.
+    random_state : int, default 0
+        Seeds the solvers and surrogates, and the training if the model has no seed.
+    n_jobs : int, default -1
+        The number of threads; -1 is every core.
+    callback : callable, optional
+        Called with each row of the table when it is done.
+
+    Returns
+    -------
+    Ablation
+        Print it, or read its `verdict`, `explanation`, `variants` and `to_dict`.
+
+    Examples
+    --------
+    >>> X, y = [[0.0], [0.2], [0.9], [1.1]], ["low", "low", "high", "high"]
+    >>> model = HamiltonianEmbeddingClassifier(3, n_layers=1, random_state=0)
+    >>> ablate(model, X, y, [[0.1], [1.0]], ["low", "high"], retrain=False).verdict
+    'not needed'
+    """
+    if not isinstance(model, FittedClassifier):
+        raise TypeError(f"model must be a classifier of hamembed, got {type(model).__name__}.")
+    if not isinstance(bond_dimensions, Sequence | np.ndarray):
+        raise TypeError(f"bond_dimensions must be a list of integers, got {bond_dimensions!r}.")
+    if callback is not None and not callable(callback):
+        raise TypeError(f"callback must be callable, got {callback!r}.")
+    check_flag("retrain", retrain)
+    tolerance = check_number("tolerance", tolerance, most=1)
+    seed = check_integer("random_state", random_state, least=0, most=2**32 - 1)
+    bonds = sorted({check_integer("A bond dimension", bond, least=2) for bond in bond_dimensions})
+    dmrgs = [DMRG(max_bond=bond, random_state=seed) for bond in bonds]
+    check_consistent_length(X_test, y_test)
+    truth = column_or_1d(plain_labels(y_test))
+
+    with use_threads(n_jobs):
+        if not model.__sklearn_is_fitted__():
+            model = _seeded(clone(model), seed).fit(X_train, y_train)
+        study = _Study(model, X_train, y_train, X_test, truth, seed)
+        variants, skipped = [], {}
+        for name, group, run in study.plan(dmrgs, retrain):
+            start = time.perf_counter()
+            try:
+                outcome = run()
+            except (MemoryError, _InapplicableError) as error:
+                if group == "model":
+                    raise
+                skipped[f"{name}, retrained" if group == "retrained" else name] = str(error)
+                continue
+            correct, seconds = outcome.predicted == study.labels, time.perf_counter() - start
+            variants.append(
+                Variant(name, group, correct, outcome.energy, outcome.entangled, seconds, outcome.note))
+            if callback is not None:
+                callback(variants[-1])
+    return Ablation(tuple(variants), skipped, tolerance)
+
+
+class _InapplicableError(Exception):
+    pass
+
+
+class _Outcome(NamedTuple):
+    predicted: Integers
+    energy: float | None
+    entangled: bool | None
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class _Fixed:
+    """The solver that does nothing."""
+
+    def solve(self, h: PauliSum, initial: State | None = None) -> Solution:
+        state = initial or State.zeros(h.n_qubits)
+        return Solution(energy=state.expectation(h), state=state)
+
+
+class _Study:
+    """A fitted model and its rows, and each way to predict the test rows."""
+
+    def __init__(
+        self,
+        classifier: FittedClassifier,
+        X_train: ArrayLike,
+        y_train: ArrayLike,
+        X_test: ArrayLike,
+        y_test: NDArray[Any],
+        seed: int,
+    ) -> None:
+        self._classifier, self._model, self._seed = classifier, classifier._model, seed
+        self._X, self._y, self._X_test = X_train, y_train, X_test
+        self._test = classifier._inputs(X_test)
+        self.labels = self._numbered(y_test)
+        if (self.labels < 0).all():
+            raise ValueError(
+                f"Expected test labels among {classifier.classes_.tolist()}, got none of them."
+            )
+        self._rows = training_rows(classifier, X_train, y_train)
+        self._hamiltonians = hamiltonians(self._model.embedding, self._model.weights, self._rows)
+        self._starts = self._model.states
+
+    def plan(
+        self, dmrgs: list[DMRG], retrain: bool
+    ) -> Iterator[tuple[str, Group, Callable[[], _Outcome]]]:
+        model, seed = self._classifier, self._seed
+        zeros = (State.zeros(model.n_qubits_),) * len(model.states_)
+        yield "The model as trained", "model", partial(self._under, model.states_)
+        yield FIXED_STATE, "state", partial(self._under, zeros)
+        yield "mean field", "state", partial(self._climb, MeanField(random_state=seed))
+        for dmrg in dmrgs:
+            yield f"DMRG, bond {dmrg.max_bond}", "state", partial(self._climb, dmrg)
+        subspace = Iterative(basis="mean-field", random_state=seed)
+        yield "subspace, mean-field basis", "state", partial(self._solve, subspace)
+        if model.n_qubits_ <= _MAX_EXACT_QUBITS:
+            yield "exact ground state", "state", partial(self._solve, Exact())
+
+        yield "Fourier series", "surrogate", self._fourier
+        yield "Pauli ridge", "surrogate", self._ridge
+        yield "local relaxation", "surrogate", partial(self._relax, False)
+        yield "local relaxation, consistent", "surrogate", partial(self._relax, True)
+
+        if retrain:
+            yield FIXED_STATE, "retrained", partial(self._retrain, _Fixed())
+            if _is_entangled(model.states_):
+                yield "mean field", "retrained", partial(self._retrain, "mean-field")
+            elif dmrgs:
+                name = f"DMRG, bond {dmrgs[-1].max_bond}"
+                yield name, "retrained", partial(self._retrain, dmrgs[-1])
+        yield "SVC, untuned", "baseline", self._svc
+
+    def _under(self, states: tuple[State, ...]) -> _Outcome:
+        predicted = replace(self._model, states=states).predict(self._test)
+        return _Outcome(predicted, _energy(self._hamiltonians, states), _is_entangled(states))
+
+    def _solve(self, solver: Solver) -> _Outcome:
+        return self._under(tuple(solver.solve(h).state for h in self._hamiltonians))
+
+    def _climb(self, solver: Solver) -> _Outcome:
+        """Solve afresh and from the last rung's states, since either may stop in a local minimum."""
+        self._starts = tuple(
+            min(solver.solve(h), solver.solve(h, start), key=lambda found: found.energy).state
+            for h, start in zip(self._hamiltonians, self._starts, strict=True)
+        )
+        return self._under(self._starts)
+
+    def _fourier(self) -> _Outcome:
+        self._need_fixed_readout()
+        count = min(_FREQUENCIES_PER_ROW * len(self._rows), _MAX_FREQUENCIES)
+        surrogate = FourierSurrogate(self._classifier, max_frequencies=count, random_state=self._seed)
+        surrogate.fit(self._X, self._y)
+        note = "exact" if surrogate.exact_ else f"rms error {surrogate.rms_error_:.2g}"
+        return _Outcome(self._predict(surrogate), None, None, note)
+
+    def _ridge(self) -> _Outcome:
+        X, y = self._X, np.asarray(self._y)
+        note = _cap_note(len(y), _MAX_RIDGE_ROWS)
+        if len(y) > _MAX_RIDGE_ROWS:  # evenly through each class in turn
+            order = np.argsort(self._numbered(y), kind="stable")
+            chosen = order[np.linspace(0, len(y) - 1, _MAX_RIDGE_ROWS).astype(np.intp)]
+            X, y = _safe_indexing(X, chosen), y[chosen]
+        return _Outcome(self._predict(PauliRidge(self._classifier).fit(X, y)), None, False, note)
+
+    def _relax(self, consistent: bool) -> _Outcome:
+        if not consistent:
+            self._need_fixed_readout()
+        surrogate = LocalRelaxation(self._classifier, consistent=consistent).fit(self._X, self._y)
+        return _Outcome(self._predict(surrogate), surrogate.energy_bound_, None)
+
+    def _retrain(self, solver: str | Solver) -> _Outcome:
+        if not isinstance(self._classifier, TrainableClassifier):
+            raise _InapplicableError("this kind of model has no recipe to repeat.")
+        settings = settings_of(self._classifier) | {"solver": solver, "n_jobs": -1}
+        twin = _seeded(HamiltonianEmbeddingClassifier(**settings), self._seed)
+        model: Model = twin.fit(self._X, self._y)._model
+        own = hamiltonians(model.embedding, model.weights, training_rows(twin, self._X, self._y))
+        return _Outcome(self._predict(twin), _energy(own, model.states), _is_entangled(model.states))
+
+    def _svc(self) -> _Outcome:
+        rows = self._rows.spaced(_MAX_SVC_ROWS)
+        svc = default_baselines(None)["svc"]
+        svc.fit(rows.features, rows.labels, svc__sample_weight=rows.weights / rows.mean_weight)
+        return _Outcome(svc.predict(self._test), None, False, _cap_note(len(self._rows), _MAX_SVC_ROWS))
+
+    def _need_fixed_readout(self) -> None:
+        if fixed_readouts(self._model.embedding) is None:
+            raise _InapplicableError("it needs a readout that does not depend on the row.")
+
+    def _predict(self, estimator: Any) -> Integers:
+        return self._numbered(estimator.predict(self._X_test))
+
+    def _numbered(self, labels: NDArray[Any]) -> Integers:
+        numbers = {label: index for index, label in enumerate(self._classifier.classes_.tolist())}
+        return np.array([numbers.get(label, -1) for label in labels.ravel().tolist()], np.intp)
+
+
+def _seeded(model: FittedClassifier, seed: int) -> FittedClassifier:
+    if model.get_params(deep=False)["random_state"] is None:
+        model.set_params(random_state=seed)
+    return model
+
+
+def _energy(operators: list[PauliSum], states: tuple[State, ...]) -> float:
+    return float(np.mean([state.expectation(h) for h, state in zip(operators, states, strict=True)]))
+
+
+def _is_entangled(states: tuple[State, ...]) -> bool:
+    return not all(isinstance(state, ProductState) or state.n_qubits == 1 for state in states)
+
+
+def _cap_note(n_rows: int, cap: int) -> str:
+    return "" if n_rows <= cap else f"on {cap:,} rows"

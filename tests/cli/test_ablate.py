@@ -1,0 +1,49 @@
+import json
+
+import pytest
+
+from hamembed import load
+from hamembed.cli import main
+
+QUICK = ["--no-search", "--qubits", "2", "--epochs", "15", "--bonds", "2", "--jobs", "1"]
+
+
+def test_table_alone_is_split_trained_and_judged(run, birds_file):
+    out, err = run("ablate", birds_file, "--target", "kind", *QUICK)
+    assert "Training on 28 rows, and testing on 12." in err
+    for text in ("mean field", "DMRG, bond 2", "Pauli ridge", "Weights trained anew", "not needed"):
+        assert text in out
+
+
+def test_saved_model_is_tested_on_another_table(run, birds, birds_file, model_file, saved):
+    new = birds.iloc[4:14, ::-1].assign(kind=["swan"] * 10)
+    options = ["--model", model_file, "--test", saved(new), "--no-retrain", "--bonds", "2"]
+    report = json.loads(run("ablate", birds_file, *options, "--json").out)
+    model = load(model_file)
+    assert report["n_test"] == 10
+    assert report["accuracy"] == model.score(new[model.feature_names_in_], new["kind"]) == 0.4
+    assert "retrained" not in {row["group"] for row in report["variants"]}
+
+
+def test_test_table_replaces_the_split(run, birds, birds_file, saved):
+    options = ["--target", "kind", "--test", saved(birds[:7]), "--no-retrain", "--json", *QUICK]
+    assert json.loads(run("ablate", birds_file, *options).out)["n_test"] == 7
+
+
+def test_mistakes_are_named(refused, birds, birds_file, model_file, saved):
+    with_model = ["ablate", birds_file, "--model", model_file]
+    assert "give new ones with --test" in refused(*with_model)
+    assert "TABLE itself" in refused(*with_model, "--test", birds_file)
+    assert "--qubits is for training" in refused(*with_model, "--test", saved(birds), "--qubits", 3)
+    assert "absent.csv" in refused(*with_model, "--test", "absent.csv")
+    alone = ["ablate", birds_file, "--target", "kind", "--test-fraction"]
+    assert "between 0 and 1" in refused(*alone, "nan")
+    assert "holds out no row" in refused(*alone, "0.001")
+
+
+def test_examples_in_help_are_valid_commands(capsys, monkeypatch):
+    with pytest.raises(SystemExit, match="0"):
+        main(["ablate", "--help"])
+    examples = capsys.readouterr().out.split("examples:\n")[1].splitlines()
+    monkeypatch.setattr("hamembed.cli._ablate._run", lambda _: None)
+    assert [main(line.split()[1:]) for line in examples] == [0, 0, 0]

@@ -1,0 +1,129 @@
+import json
+
+import numpy as np
+import pytest
+from sklearn.svm import SVC
+
+import oracles
+from hamembed import HamiltonianEmbeddingClassifier
+from hamembed.learning.surrogates import _windows
+from hamembed.suites import _ablation, ablate
+from hamembed.suites._ablation_report import FIXED_STATE, Ablation, Variant, lead
+from surrogate_cases import blobs, dressed, fitted, hamiltonian, register_signs
+
+
+def by_name(result):
+    return {(variant.group, variant.name): variant for variant in result.variants}
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_rows_match_dense_energies_and_predictions(n_classes):
+    model, X, y = fitted(4, 1, n_classes)
+    X_test, y_test = blobs(30, n_classes, seed=1)
+    seen = []
+    result = ablate(model, X, y, X_test, y_test, bond_dimensions=[4, 2], callback=seen.append)
+    rows = by_name(result)
+    assert seen == list(result.variants)
+    assert not result.skipped
+    assert result.variants[0].accuracy == model.score(X_test, y_test)
+
+    matrices = [
+        hamiltonian(model, weights, X, register_signs(y, register, n_classes))
+        for register, weights in enumerate(model.weights_)
+    ]
+    ground = [np.linalg.eigh(matrix)[1][:, 0] for matrix in matrices]
+    zeros = [np.eye(16)[0]] * len(matrices)
+    for name, vectors in {FIXED_STATE: zeros, "exact ground state": ground}.items():
+        energy = np.mean(list(map(oracles.expectation, matrices, vectors)))
+        pairs = zip(model.weights_, vectors, strict=True)
+        scores = np.array([(dressed(model, w, X_test) @ v @ v.conj()).real for w, v in pairs])
+        predicted = scores[0] < 0 if n_classes == 2 else scores.argmax(axis=0)
+        assert rows["state", name].energy == pytest.approx(energy, abs=1e-10)
+        assert rows["state", name].correct.tolist() == (predicted == y_test).tolist()
+    assert rows["surrogate", "Fourier series"].accuracy == result.variants[0].accuracy
+
+    twin = HamiltonianEmbeddingClassifier(**model.get_params() | {"solver": "mean-field"}).fit(X, y)
+    assert rows["retrained", "mean field"].accuracy == twin.score(X_test, y_test)
+    assert rows["retrained", FIXED_STATE].energy != rows["state", FIXED_STATE].energy
+
+
+def test_energies_fall_as_the_state_grows_and_stay_above_the_bounds():
+    model, X, y = fitted(5, 2)
+    result = ablate(model, X, y, X, y, bond_dimensions=[2, 4], retrain=False)
+    energy = {variant.name: variant.energy for variant in result.variants}
+    assert energy[FIXED_STATE] > energy["mean field"] > energy["DMRG, bond 2"]
+    assert energy["DMRG, bond 2"] > energy["DMRG, bond 4"] > energy["local relaxation, consistent"]
+    assert energy["DMRG, bond 4"] == pytest.approx(energy["exact ground state"], abs=1e-8)
+    assert energy["mean field"] > energy["subspace, mean-field basis"]
+    assert energy["local relaxation, consistent"] > energy["local relaxation"]
+    assert "favour" in result.explanation
+
+
+def test_unfitted_model_is_copied_and_what_cannot_run_is_named(monkeypatch):
+    monkeypatch.setattr(_windows, "MAX_WINDOW", 0)
+    monkeypatch.setattr(_ablation, "_MAX_RIDGE_ROWS", 10)
+    (X, y), model = blobs(30), HamiltonianEmbeddingClassifier(3, n_layers=1, n_epochs=5)
+    names = np.array(["a", "b"])[y]
+    first, second = (
+        ablate(model, X.tolist(), names, X[:3], ["a", "b", "new"], bond_dimensions=[2])
+        for _ in range(2)
+    )
+    assert not hasattr(model, "classes_")
+    assert str(first) == str(second)
+    assert "Skipped local relaxation: The relaxation is too large" in str(first)
+    assert "Pauli ridge (on 10 rows)" in str(first)
+    assert ("retrained", "DMRG, bond 2") in by_name(first)
+    assert not any(variant.correct[2] for variant in first.variants)
+    assert json.loads(json.dumps(first.to_dict(), allow_nan=False))["verdict"] == "not needed"
+
+
+def variant(name, wrong, entangled, n_rows=1000):
+    correct = np.ones(n_rows, bool)
+    correct[wrong] = False
+    return Variant(name, "model" if name == "model" else "state", correct, None, entangled, 0.0)
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "rows", "verdict"),
+    [
+        (1000, [(slice(50), True), (slice(52), False)], "not needed"),
+        (30, [(slice(2), True), (slice(2), False)], "unclear"),
+        (1000, [(slice(50), True), (slice(50, 110), False)], "unclear"),
+        (1000, [(slice(50), True), (slice(90), False), (slice(50), None)], "helped"),
+        (1000, [(slice(50), True), (slice(90), False), (slice(51), False)], "not needed"),
+        (30, [(slice(3), False), (slice(1), True)], "not needed"),
+        (1000, [(slice(90), False), (slice(50), True)], "helped"),
+    ],
+)
+def test_verdict_respects_sampling_error(n_rows, rows, verdict):
+    names = ["model", "second", "third"]
+    variants = tuple(variant(name, *row, n_rows) for name, row in zip(names, rows, strict=False))
+    assert Ablation(variants, {}, 0.02).verdict == verdict
+
+
+@pytest.mark.parametrize(("won", "lost"), [(0.02, 0.02), (0.03, 0.0), (0.2, 0.1)])
+def test_interval_covers_the_true_lead(won, lost):
+    rng, covered = np.random.default_rng(0), 0
+    for draws in rng.random((500, 240)):
+        first = variant("model", draws > 1 - lost, True, 240)
+        low, high = lead(first, variant("second", draws < won, False, 240))
+        covered += low <= won - lost <= high
+    assert 0.92 < covered / 500 < 0.995
+
+
+@pytest.mark.parametrize(
+    ("changes", "error", "message"),
+    [
+        ({"model": SVC()}, TypeError, "model must be"),
+        ({"bond_dimensions": 4}, TypeError, "list of integers"),
+        ({"bond_dimensions": [0]}, ValueError, "bond dimension"),
+        ({"tolerance": -1}, ValueError, "tolerance"),
+        ({"y_test": [0]}, ValueError, "inconsistent numbers"),
+        ({"y_test": ["a"] * 24}, ValueError, "got none of them"),
+    ],
+)
+def test_bad_input_is_named(changes, error, message):
+    model, X, y = fitted(2, 1)
+    arguments = {"model": model, "X_train": X, "y_train": y, "X_test": X, "y_test": y}
+    with pytest.raises(error, match=message):
+        ablate(**arguments | changes)
