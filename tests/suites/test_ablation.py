@@ -5,7 +5,7 @@ import pytest
 from sklearn.svm import SVC
 
 import oracles
-from hamembed import HamiltonianEmbeddingClassifier
+from hamembed import Circuit, HamiltonianEmbeddingClassifier, PauliSum
 from hamembed.learning.surrogates import _windows
 from hamembed.suites import _ablation, ablate
 from hamembed.suites._ablation_report import FIXED_STATE, Ablation, Variant, lead
@@ -127,3 +127,22 @@ def test_bad_input_is_named(changes, error, message):
     arguments = {"model": model, "X_train": X, "y_train": y, "X_test": X, "y_test": y}
     with pytest.raises(error, match=message):
         ablate(**arguments | changes)
+
+
+def test_readout_that_the_row_chooses():
+    # Rows choose ±XX, ±YY or ±ZZ, and only a singlet has all three of the right sign.
+    def readout(row):
+        return PauliSum({2 * "XYZ"[int(row[0])]: row[1]})
+
+    X = np.array([[kind, sign] for kind in range(3) for sign in (-1, 1)], float)
+    own = {"encoding": Circuit(2, [("ZZ", [0, 1])]), "initial_weights": 0, "frozen_weights": True}
+    model = HamiltonianEmbeddingClassifier.paper(
+        readout=readout, solver="exact", n_epochs=1, validation_fraction=0, **own
+    )
+    result = ablate(model, X, X[:, 1] > 0, X, X[:, 1] > 0, bond_dimensions=[2])
+    rows = by_name(result)
+    assert set(result.skipped) == {"Fourier series", "local relaxation"}
+    assert rows["state", "DMRG, bond 2"].energy == pytest.approx(0, abs=1e-8)
+    assert rows["state", "mean field"].energy == pytest.approx(1 / 3)
+    assert rows["surrogate", "Pauli ridge"].accuracy == 1
+    assert result.verdict == "unclear"  # six rows

@@ -1,4 +1,4 @@
-"""``hamembed ablate``: was the quantum state needed?"""
+"""``hamembed ablate``: see whether the quantum state was needed."""
 
 from __future__ import annotations
 

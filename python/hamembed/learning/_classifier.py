@@ -12,11 +12,12 @@ from hamembed.learning._checkpoint import Checkpoint
 from hamembed.learning._embedding_choice import is_row_function
 from hamembed.learning._fitting import TrainableClassifier
 from hamembed.learning._inputs import ClassWeight, Examples, label_examples, read_features
-from hamembed.learning._progress import Epoch
+from hamembed.learning._progress import Epoch, Progress
 from hamembed.learning._row_readout import fingerprint_choices
 from hamembed.learning._rows import Rows
 from hamembed.learning._run import prepare, train
 from hamembed.learning._scaling import Scaling
+from hamembed.learning._training import Trainer
 from hamembed.solvers import Solver
 
 
@@ -245,16 +246,17 @@ class HamiltonianEmbeddingClassifier(TrainableClassifier):
             identity["readout"] = fingerprint_choices(self.readout, rows.features)
         return identity
 
-    def _train(self, rows: Rows, checkpoint: Checkpoint) -> None:
+    def _prepare(self, rows: Rows, seed: int) -> tuple[Trainer, Progress]:
         settings, classes = self.get_params(deep=False), self.classes_.tolist()
         if isinstance(self.readout, Mapping) and set(self.readout) != set(classes):
             raise ValueError(
                 f"A dict of readouts must have the classes {classes} as its keys, got "
                 f"{list(self.readout)!r:.200}. For a single readout, pass a PauliSum."
             )
-        trainer, first = prepare(
-            settings, rows, len(classes), checkpoint.seed, self.shots, columns=self._columns
-        )
+        return prepare(settings, rows, len(classes), seed, self.shots, columns=self._columns)
+
+    def _train(self, rows: Rows, checkpoint: Checkpoint) -> None:
+        trainer, first = self._prepare(rows, checkpoint.seed)
         if self._is_warm:
             first = trainer.continuing(first, self._model)
         self._model, self.history_ = train(trainer, first, checkpoint, self.callback, self.verbose)

@@ -123,7 +123,10 @@ def ablate(
                 continue
             correct, seconds = outcome.predicted == study.labels, time.perf_counter() - start
             variants.append(
-                Variant(name, group, correct, outcome.energy, outcome.entangled, seconds, outcome.note))
+                Variant(
+                    name, group, correct, outcome.energy, outcome.entangled, seconds, outcome.note
+                )
+            )
             if callback is not None:
                 callback(variants[-1])
     return Ablation(tuple(variants), skipped, tolerance)
@@ -210,7 +213,7 @@ class _Study:
         return self._under(tuple(solver.solve(h).state for h in self._hamiltonians))
 
     def _climb(self, solver: Solver) -> _Outcome:
-        """Solve afresh and from the last rung's states, since either may stop in a local minimum."""
+        """Solve afresh and from the last states, since either may stop in a local minimum."""
         self._starts = tuple(
             min(solver.solve(h), solver.solve(h, start), key=lambda found: found.energy).state
             for h, start in zip(self._hamiltonians, self._starts, strict=True)
@@ -220,7 +223,9 @@ class _Study:
     def _fourier(self) -> _Outcome:
         self._need_fixed_readout()
         count = min(_FREQUENCIES_PER_ROW * len(self._rows), _MAX_FREQUENCIES)
-        surrogate = FourierSurrogate(self._classifier, max_frequencies=count, random_state=self._seed)
+        surrogate = FourierSurrogate(
+            self._classifier, max_frequencies=count, random_state=self._seed
+        )
         surrogate.fit(self._X, self._y)
         note = "exact" if surrogate.exact_ else f"rms error {surrogate.rms_error_:.2g}"
         return _Outcome(self._predict(surrogate), None, None, note)
@@ -243,17 +248,21 @@ class _Study:
     def _retrain(self, solver: str | Solver) -> _Outcome:
         if not isinstance(self._classifier, TrainableClassifier):
             raise _InapplicableError("this kind of model has no recipe to repeat.")
-        settings = settings_of(self._classifier) | {"solver": solver, "n_jobs": -1}
+        settings: dict[str, Any] = settings_of(self._classifier) | {"solver": solver, "n_jobs": -1}
         twin = _seeded(HamiltonianEmbeddingClassifier(**settings), self._seed)
         model: Model = twin.fit(self._X, self._y)._model
         own = hamiltonians(model.embedding, model.weights, training_rows(twin, self._X, self._y))
-        return _Outcome(self._predict(twin), _energy(own, model.states), _is_entangled(model.states))
+        return _Outcome(
+            self._predict(twin), _energy(own, model.states), _is_entangled(model.states)
+        )
 
     def _svc(self) -> _Outcome:
         rows = self._rows.spaced(_MAX_SVC_ROWS)
         svc = default_baselines(None)["svc"]
         svc.fit(rows.features, rows.labels, svc__sample_weight=rows.weights / rows.mean_weight)
-        return _Outcome(svc.predict(self._test), None, False, _cap_note(len(self._rows), _MAX_SVC_ROWS))
+        return _Outcome(
+            svc.predict(self._test), None, False, _cap_note(len(self._rows), _MAX_SVC_ROWS)
+        )
 
     def _need_fixed_readout(self) -> None:
         if fixed_readouts(self._model.embedding) is None:
@@ -274,7 +283,9 @@ def _seeded(model: FittedClassifier, seed: int) -> FittedClassifier:
 
 
 def _energy(operators: list[PauliSum], states: tuple[State, ...]) -> float:
-    return float(np.mean([state.expectation(h) for h, state in zip(operators, states, strict=True)]))
+    return float(
+        np.mean([state.expectation(h) for h, state in zip(operators, states, strict=True)])
+    )
 
 
 def _is_entangled(states: tuple[State, ...]) -> bool:

@@ -15,7 +15,7 @@ from hamembed._arrays import Floats
 from hamembed._checks import check_integer
 from hamembed._core import Strings
 from hamembed._threads import use_threads
-from hamembed.learning.surrogates._moments import Moments, positions
+from hamembed.learning.surrogates._moments import Moments, StringIndex
 from hamembed.learning.surrogates._windows import MAX_WINDOW, Windows, cover
 from hamembed.paulis import PauliSum
 from hamembed.solvers._solver import check_problem
@@ -70,7 +70,7 @@ def relax(h: PauliSum, windows: Windows, max_steps: int) -> tuple[float, Moments
     """Return the bound, and each string's moment as the mean over the windows that hold it."""
     exponent = math.frexp(np.abs(h._coeffs).max(initial=0.0))[1]
     coeffs = np.zeros(len(windows.words))
-    coeffs[positions(h._strings.words(), windows.words)] = np.ldexp(h._coeffs, -exponent)
+    coeffs[StringIndex(windows.words).find(h._strings.words())] = np.ldexp(h._coeffs, -exponent)
     dual = _Dual(windows, coeffs)
     moments = dual.ascend(max_steps)
     bound = math.ldexp(dual.certified(), exponent) + h._constant

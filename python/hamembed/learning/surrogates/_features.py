@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from hamembed._arrays import Floats, distinct_rows
 from hamembed._core import Strings
-from hamembed.learning._embedding import Embedding
+from hamembed.learning._embedding import Embedding, LabelReadouts
 from hamembed.paulis import PauliSum
 
 MAX_COEFFS = 1 << 27  # 1 GiB
@@ -29,10 +29,11 @@ def pauli_features(embedding: Embedding, weights: Floats, rows: Floats) -> Pauli
     """Expand ``U†AU`` for each row and readout, under one register's `weights`."""
     sums: list[PauliSum] = []
     n_sums, n_coeffs = len(rows) * embedding.n_scores, 0
+    parts = embedding._parts if isinstance(embedding, LabelReadouts) else [embedding]
     for row in rows[:, None]:
         angles = weights[:, 0] + row @ weights[:, 1:].T
-        for unit in np.eye(embedding.n_scores)[:, None]:
-            sums.append(embedding.weighted_sum(angles, row, unit))
+        for part in parts:
+            sums.append(part.weighted_sum(angles, row, np.ones((1, 1))))
             n_coeffs += len(sums[-1]._coeffs)
         if n_coeffs * n_sums > MAX_COEFFS * len(sums):
             raise MemoryError(

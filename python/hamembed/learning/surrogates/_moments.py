@@ -1,6 +1,9 @@
 """Numbers that take the place of a state."""
 
+from functools import cached_property
+
 import numpy as np
+from numpy.typing import NDArray
 
 from hamembed._arrays import Floats, Integers, Words
 from hamembed._core import Strings
@@ -19,20 +22,31 @@ class Moments(State):
         self._n_qubits = values.n_qubits
 
     def _compute_moments(self, strings: Strings, n_threads: int) -> Floats:
-        known = self.values._strings
-        if strings is known:
+        if strings is self.values._strings:
             return self.values._coeffs
-        return np.append(self.values._coeffs, 0.0)[positions(strings.words(), known.words())]
+        index, padded = self._lookup
+        return padded[index.find(strings.words())]
+
+    @cached_property
+    def _lookup(self) -> tuple["StringIndex", Floats]:
+        # A readout that the row chooses asks for a few strings, thousands of times.
+        return StringIndex(self.values._strings.words()), np.append(self.values._coeffs, 0.0)
 
 
-def positions(wanted: Words, known: Words) -> Integers:
-    """Return where each row of `wanted` stands in `known`, or -1."""
-    if len(known) == 0:
-        return np.full(len(wanted), -1)
-    wanted_keys, known_keys = (
-        np.ascontiguousarray(words).view(f"V{8 * words.shape[1]}").ravel()
-        for words in (wanted, known)
-    )
-    order = np.argsort(known_keys)
-    found = order[np.searchsorted(known_keys[order], wanted_keys) % len(known)]
-    return np.where(known_keys[found] == wanted_keys, found, -1)
+class StringIndex:
+    """Packed strings, sorted for searching."""
+
+    def __init__(self, words: Words) -> None:
+        self._order = np.argsort(_keys(words))
+        self._sorted = _keys(words)[self._order]
+
+    def find(self, words: Words) -> Integers:
+        """Return where each string stood in the list, or -1."""
+        if len(self._order) == 0:
+            return np.full(len(words), -1)
+        places = np.searchsorted(self._sorted, _keys(words)) % len(self._order)
+        return np.where(self._sorted[places] == _keys(words), self._order[places], -1)
+
+
+def _keys(words: Words) -> NDArray[np.void]:
+    return np.ascontiguousarray(words).view(f"V{8 * words.shape[1]}").ravel()

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from hamembed._arrays import Floats
 from hamembed.learning._checkpoint import Checkpoint
 from hamembed.learning._classifier import HamiltonianEmbeddingClassifier
-from hamembed.learning._embedding import Embedding, FixedReadout
+from hamembed.learning._embedding import Embedding, FixedReadout, LabelReadouts
 from hamembed.learning._fitted import FittedClassifier
 from hamembed.learning._inputs import label_examples, read_features
 from hamembed.learning._model import Batch, Model, label_signs
@@ -32,10 +32,7 @@ class Untrained(HamiltonianEmbeddingClassifier):
     """A classifier whose `fit` stops at the columns, the scaling and the initial weights."""
 
     def _train(self, rows: Rows, checkpoint: Checkpoint) -> None:
-        settings = self.get_params(deep=False)
-        trainer, first = prepare(
-            settings, rows, len(self.classes_), checkpoint.seed, columns=self._columns
-        )
+        trainer, first = self._prepare(rows, checkpoint.seed)
         zeros = State.zeros(trainer.embedding.circuit.n_qubits)
         self._model = Model(trainer.embedding, first.weights, (zeros,) * len(first.weights))
 
@@ -76,6 +73,8 @@ def hamiltonians(embedding: Embedding, weights: Floats, rows: Rows) -> list[Paul
 
 def fixed_readouts(embedding: Embedding) -> list[PauliSum] | None:
     """Return the readout of each score, or None if the row chooses it."""
+    if isinstance(embedding, LabelReadouts):
+        return list(embedding.readout)
     return [embedding.readout] if isinstance(embedding, FixedReadout) else None
 
 
