@@ -36,9 +36,9 @@ def test_fourier_series_for_each_label(by_label):
         (dressed(model, model.weights_[0], far, readout.to_dict()) @ vector @ vector.conj()).real
         for readout in model.readout_
     ]
-    assert_allclose(
-        FourierSurrogate(model).fit(X, y).decision_function(far).T, expected, atol=1e-12
-    )
+    surrogate = FourierSurrogate(model, max_frequencies=2000).fit(X, y)  # the first has 1,571
+    assert surrogate.exact_
+    assert_allclose(surrogate.decision_function(far).T, expected, atol=1e-12)
 
 
 def test_ridge_shares_its_moments_among_the_labels(by_label):

@@ -20,6 +20,7 @@ from hamembed.learning._fitted import FittedClassifier
 from hamembed.learning._fitting import TrainableClassifier
 from hamembed.learning._labels import plain_labels
 from hamembed.learning._model import Model
+from hamembed.learning._solver_choice import training_dmrg
 from hamembed.learning.surrogates._source import (
     fixed_readouts,
     hamiltonians,
@@ -201,8 +202,8 @@ class _Study:
             if _is_entangled(model.states_):
                 yield "mean field", "retrained", partial(self._retrain, "mean-field")
             elif dmrgs:
-                name = f"DMRG, bond {dmrgs[-1].max_bond}"
-                yield name, "retrained", partial(self._retrain, dmrgs[-1])
+                dmrg = training_dmrg(seed, dmrgs[-1].max_bond)
+                yield f"DMRG, bond {dmrg.max_bond}", "retrained", partial(self._retrain, dmrg)
         yield "SVC, untuned", "baseline", self._svc
 
     def _under(self, states: tuple[State, ...]) -> _Outcome:
