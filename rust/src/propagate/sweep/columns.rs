@@ -72,7 +72,7 @@ impl Columns {
             match letter {
                 0 => powers.add(qubit % 64, (x, z), |power, x, z| count(power, z, !x)),
                 1 => powers.add(qubit % 64, (x, z), |power, x, z| count(power, x ^ z, x)),
-                _ => powers.add(qubit % 64, (x, z), |power, x, z| count(power, x, z)),
+                _ => powers.add(qubit % 64, (x, z), count),
             }
         }
     }
@@ -142,9 +142,8 @@ impl WordColumns {
             transpose(square);
             if block % TILE == TILE - 1 && block / TILE < n_tiles {
                 let tail = &self.tail[..TILE];
-                for position in 0..64 {
-                    let line = std::array::from_fn(|k| tail[k][position]);
-                    self.lines[position * self.stride + block / TILE] = Line(line);
+                for (position, column) in self.lines.chunks_exact_mut(self.stride).enumerate() {
+                    column[block / TILE] = Line(std::array::from_fn(|k| tail[k][position]));
                 }
             }
         }
