@@ -11,7 +11,8 @@ from hamembed.propagation import Propagator, propagate
 from hamembed.states import State
 
 if TYPE_CHECKING:
-    from hamembed import bounds, information, surrogates
+    from hamembed import bounds, certificates, information, surrogates
+    from hamembed.certificates import certify
     from hamembed.learning import (
         HamiltonianEmbeddingClassifier,
         HamiltonianEmbeddingClassifierCV,
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _LAZY = {
     "HamiltonianEmbeddingClassifier": "hamembed.learning",
     "HamiltonianEmbeddingClassifierCV": "hamembed.learning",
+    "certify": "hamembed.certificates",
     "load": "hamembed.learning",
 }
 
@@ -34,6 +36,8 @@ __all__ = [
     "State",
     "__version__",
     "bounds",
+    "certificates",
+    "certify",
     "information",
     "load",
     "measurement",
@@ -44,7 +48,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    if name in {"bounds", "information", "surrogates"}:
+    if name in {"bounds", "certificates", "information", "surrogates"}:
         return import_module(f"hamembed.{name}")
     if name not in _LAZY:
         raise AttributeError(f"module 'hamembed' has no attribute {name!r}")

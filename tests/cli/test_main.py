@@ -29,7 +29,7 @@ def test_missing_or_unknown_command_points_to_help(capsys, argv):
     assert "--help" in line
 
 
-@pytest.mark.parametrize("command", ["fit", "predict", "evaluate", "inspect"])
+@pytest.mark.parametrize("command", ["fit", "predict", "evaluate", "inspect", "certify"])
 def test_examples_in_help_are_valid_commands(command, capsys, monkeypatch):
     with pytest.raises(SystemExit, match="0"):
         main([command, "--help"])

@@ -77,7 +77,8 @@ def gradient_variance(energy: float, *, n_qubits: int, n_weights: int | None = N
 def steep_weights(energy: float, *, n_qubits: int) -> Bound:
     """Bound from below how many weights have a gradient variance of ``γ² / 4n²`` (Corollary 10)."""
     gamma, n = _advantage(energy), check_qubit_count(n_qubits)
-    quantity = f"number of weights with gradient variance over {(max(gamma, 0) / (2 * n)) ** 2:.4g}"
+    threshold = (max(gamma, 0) / (2 * n)) ** 2
+    quantity = f"number of weights whose gradient variance reaches {threshold:.4g}"
     return _above_plateau(quantity, 2 * gamma**2 * n / (1 - 2 * gamma**2), "Corollary 10", gamma)
 
 

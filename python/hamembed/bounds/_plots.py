@@ -62,10 +62,11 @@ def plot_bounds(
                 axes.plot(counts, line, style, color=f"C{index}", label=f"{name}: {status}")
         label = str(name) if np.isfinite(heights).any() else f"{name} (nothing to show)"
         handles.append(Line2D([], [], color=f"C{index}", label=label))
-    handles += [Line2D([], [], color="0.4", ls=ls, label=key) for key, ls in _STYLES.items()]
+    key = [Line2D([], [], color="0.4", ls=style, label=name) for name, style in _STYLES.items()]
+    figure.legend(handles=key, loc="outside lower right")
     axes.set_ylabel(f"Bound on the {quantities.pop()}" if len(quantities) == 1 else "Bound")
     axes.grid(alpha=0.3)
-    for text in figure.legend(handles=handles, loc="outside lower center", ncols=2).get_texts():
+    for text in figure.legend(handles=handles, loc="outside lower left").get_texts():
         text.set(parse_math=False, usetex=False)  # a "$" in a name stays text
     return figure
 

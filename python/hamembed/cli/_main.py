@@ -13,10 +13,10 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from hamembed._core import __version__
-from hamembed.cli import _ablate, _bench, _evaluate, _fit, _inspect, _predict
+from hamembed.cli import _ablate, _bench, _certify, _evaluate, _fit, _inspect, _predict
 from hamembed.cli._messages import note
 
-_SUBCOMMANDS = (_evaluate, _fit, _predict, _inspect, _ablate, _bench)
+_SUBCOMMANDS = (_evaluate, _fit, _predict, _inspect, _certify, _ablate, _bench)
 _MISTAKE = 2
 _INTERRUPTED = 130  # 128 + SIGINT, as shells report it
 _READER_GONE = 141  # 128 + SIGPIPE
@@ -26,6 +26,7 @@ examples:
   hamembed fit wine.csv --target quality --out wine.npz
   hamembed predict wine.npz new.csv > predictions.csv
   hamembed inspect wine.npz --plots figures
+  hamembed certify wine.npz held-out.csv
 
 exit codes: 0 done, {_MISTAKE} bad input, {_INTERRUPTED} interrupted, {_READER_GONE} output closed
 """

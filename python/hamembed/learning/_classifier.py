@@ -112,6 +112,8 @@ class HamiltonianEmbeddingClassifier(TrainableClassifier):
         The number of training rows.
     training_confusion_ : array of shape (classes, classes)
         Counts of the training rows, by true and then by predicted class.
+    training_energy_ : float
+        The final model's mean energy loss on the training rows, unweighted and without noise.
     feature_importances_ : array of shape (n_features_in_,)
         How far each column moves the scores of training rows, as shares that add up to 1.
     metadata_ : dict

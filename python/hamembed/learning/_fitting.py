@@ -1,6 +1,7 @@
 """The steps of `fit` that come before and after training."""
 
 import copy
+import math
 from dataclasses import replace
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from hamembed.io._atomic import StrPath
 from hamembed.learning._checkpoint import Checkpoint
 from hamembed.learning._fitted import FittedClassifier
 from hamembed.learning._inputs import ClassWeight, Examples, read_examples
+from hamembed.learning._losses import class_scores
 from hamembed.learning._rows import Rows
 from hamembed.learning._scaling import Scaling
 
@@ -84,8 +86,12 @@ class TrainableClassifier(FittedClassifier):
 
     def _summarise(self, examples: Examples, rows: Rows) -> None:
         used = examples.weights > 0
-        predicted = self._model.predict(self._scaling(examples.features[used]))
+        scores = self._model.scores(self._scaling(examples.features[used]))
+        predicted = class_scores(scores).argmax(axis=1)
         self.n_samples_ = int(used.sum())
+        # An exact sum, so that the order of the rows does not show in it.
+        energies = self._model.energies(scores, examples.labels[used])
+        self.training_energy_ = math.fsum(energies) / self.n_samples_
         self.training_confusion_ = np.zeros((len(self.classes_),) * 2, np.int64)
         np.add.at(self.training_confusion_, (examples.labels[used], predicted), 1)
         self.feature_importances_ = self._importances(rows.spaced(_ROWS_FOR_IMPORTANCES))

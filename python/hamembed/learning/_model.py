@@ -38,6 +38,11 @@ class Model:
     def predict(self, rows: Floats) -> Integers:
         return np.asarray(class_scores(self.scores(rows)).argmax(axis=1))
 
+    def energies(self, scores: Floats, labels: Integers) -> Floats:
+        """Return each row's energy loss, given its scores."""
+        signs = label_signs(labels, len(self.weights), self.embedding.n_scores)
+        return np.asarray(np.clip((1 - (signs * scores).sum(axis=1)) / 2, 0, 1))
+
     def sensitivities(self, rows: Floats) -> Floats:
         """Return the root mean square of the scores' derivatives by each feature."""
         squares = np.zeros(rows.shape[1])

@@ -26,6 +26,7 @@ _FORMAT = Format("model", version=1)
 _FACTS = (
     "n_samples_",
     "training_confusion_",
+    "training_energy_",
     "feature_importances_",
     "best_params_",
     "best_score_",
@@ -131,4 +132,8 @@ def _restore_facts(tree: Tree, n_classes: int, n_columns: int) -> dict[str, Any]
     shapes = {"training_confusion_": (n_classes, n_classes), "feature_importances_": (n_columns,)}
     for name in shapes.keys() & facts.keys():
         check_floats(name, facts[name].astype(float), shapes[name])
+    if "n_samples_" in facts:
+        check_integer("n_samples_", facts["n_samples_"])
+    if "training_energy_" in facts:
+        check_number("training_energy_", facts["training_energy_"], most=1)
     return facts

@@ -1,0 +1,89 @@
+"""The result of `certify`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from hamembed.bounds import Bound, holdout_error, plot_bounds
+from hamembed.certificates._from_training import Hypotheses
+from hamembed.certificates._plateau import Plateau
+from hamembed.certificates._words import explain
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Certificate:
+    """What is guaranteed about a classifier. ``print`` puts it in words.
+
+    Attributes
+    ----------
+    error_rate : Bound
+        The Clopper-Pearson limit from the held-out rows: the one to quote.
+    confidence : float
+    n_rows, n_errors : int
+        The held-out rows, and how many the model got wrong.
+    majority_class, majority_errors
+        Their commonest class, and how many a model that always names it gets wrong.
+    holds_training_rows : bool
+        Whether they were found to include the training set. False is no proof that they do not.
+    n_training_rows : int or None
+    bounds : dict of Bound
+        The papers' results, each under the name of its function in `hamembed.bounds`.
+    plateau : Plateau
+        The gradient variance on these rows.
+    """
+
+    error_rate: Bound
+    confidence: float
+    n_rows: int
+    n_errors: int
+    majority_class: Any
+    majority_errors: int
+    holds_training_rows: bool
+    n_training_rows: int | None
+    bounds: dict[str, Bound]
+    plateau: Plateau
+    _hypotheses: Hypotheses | None = field(repr=False)
+
+    def __str__(self) -> str:
+        return explain(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the certificate as JSON can hold it, with None for an infinite number."""
+        variances = self.plateau.variances
+        return {
+            "error_rate": self.error_rate.to_dict(),
+            "confidence": self.confidence,
+            "n_rows": self.n_rows,
+            "n_errors": self.n_errors,
+            "accuracy": 1 - self.n_errors / self.n_rows,
+            "majority_class": self.majority_class,
+            "majority_errors": self.majority_errors,
+            "holds_training_rows": self.holds_training_rows,
+            "n_training_rows": self.n_training_rows,
+            "bounds": {name: bound.to_dict() for name, bound in self.bounds.items()},
+            "energy": self.plateau.energy,
+            "gradient_variances": None if variances is None else variances.tolist(),
+        }
+
+    def plot(self) -> Figure:
+        """Plot how the limits on the error rate would fall with more rows.
+
+        This projects the errors and the energy that were seen, and so certifies nothing itself.
+        """
+        curves, hypotheses = {}, self._hypotheses
+        if not self.holds_training_rows:
+            curves["Held-out rows (Clopper-Pearson)"] = self._projected
+        if hypotheses is not None:
+            curves["Training rows (Corollary 3)"] = lambda n: hypotheses.at(n)["energy_error"]
+        figure = plot_bounds(curves or {"Held-out rows": lambda _: self.error_rate})
+        figure.suptitle("Projected limits, if the errors and the energy stay as they were seen")
+        return figure
+
+    def _projected(self, n_rows: int) -> Bound:
+        """Return the held-out limit if so many rows had the same share of errors, rounded up."""
+        n_errors = -(-n_rows * self.n_errors // self.n_rows)
+        return holdout_error(n_errors, n_rows, failure_probability=1 - self.confidence)

@@ -1,0 +1,84 @@
+"""Labelled rows, as a fitted classifier sees and scores them."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from hamembed._arrays import Floats, Integers
+from hamembed._checks import check_shape
+from hamembed._threads import use_threads
+from hamembed.learning._fitted import FittedClassifier
+from hamembed.learning._losses import class_scores
+
+UNSEEN = -1
+# Enough for another processor's rounding, or a table saved with fewer digits.
+_SAME_ENERGY = 1e-7
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`labels` and `predicted` are positions in ``classes_``; a new label is `UNSEEN`."""
+
+    features: Floats
+    labels: Integers
+    predicted: Integers
+    energies: Floats
+    has_gaps: bool
+
+    @classmethod
+    def read(cls, model: FittedClassifier, X: ArrayLike, y: ArrayLike) -> Self:
+        if not isinstance(model, FittedClassifier):
+            raise TypeError(
+                f"model must be a fitted hamembed classifier, got {type(model).__name__}. "
+                "For any other classifier, use bounds.holdout_error."
+            )
+        features = model._inputs(X)
+        labels = _positions(model, y, len(features))
+        with use_threads(model.n_jobs):
+            scores = model._model.scores(features)
+        energies = model._model.energies(scores, labels.clip(0))
+        has_gaps = model._columns is not None and bool(pd.DataFrame(X).isna().any(axis=None))
+        return cls(features, labels, class_scores(scores).argmax(axis=1), energies, has_gaps)
+
+    def holds_training_rows(self, model: FittedClassifier) -> bool:
+        """Return whether the rows begin or end with all the training rows, in any order.
+
+        A model keeps no rows, nor hashes of them, so this compares what it recorded about them.
+        """
+        needed = ("n_samples_", "training_confusion_", "training_energy_")
+        if not all(hasattr(model, name) for name in needed):
+            return False
+        count, n_classes = model.n_samples_, len(model.classes_)
+        for span in slice(count), slice(-count, None):
+            labels = self.labels[span]
+            if len(labels) == count and UNSEEN not in labels:
+                cells = np.bincount(labels * n_classes + self.predicted[span], None, n_classes**2)
+                is_alike = abs(self.energies[span].mean() - model.training_energy_) <= _SAME_ENERGY
+                if is_alike and np.array_equal(cells, model.training_confusion_.ravel()):
+                    return True
+        return False
+
+
+def _positions(model: FittedClassifier, y: ArrayLike, n_rows: int) -> Integers:
+    given = np.asarray(y, dtype=object)
+    given = given[:, 0] if given.shape == (n_rows, 1) else given
+    check_shape("y", given.shape, (n_rows,))
+    if (missing := pd.isna(given)).any():
+        raise ValueError(
+            f"y has no label (NaN or None) in {missing.sum()} of its rows, first in row "
+            f"{missing.argmax()}. Label or drop them."
+        )
+    classes = model.classes_.tolist()
+    known = {label: position for position, label in enumerate(classes)}
+    labels = np.array([known.get(label, UNSEEN) for label in given], np.intp)
+    unseen = list(dict.fromkeys(given[labels == UNSEEN]))
+    if (labels == UNSEEN).all():
+        raise ValueError(f"Expected labels among {classes!r:.200}, got {unseen!r:.200}.")
+    if unseen:
+        message = f"Labels that training never saw count as errors: {unseen!r:.200}."
+        warnings.warn(message, stacklevel=4)
+    return labels

@@ -1,0 +1,84 @@
+"""``hamembed certify``: limit a saved model's error rate from held-out rows."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hamembed.cli._arguments import add_command, add_jobs, add_json, add_model, add_table
+from hamembed.cli._messages import listing, note
+from hamembed.cli._paths import check_writable
+
+if TYPE_CHECKING:
+    from hamembed.cli._arguments import Commands
+
+
+def register(commands: Commands) -> None:
+    """Add ``certify``."""
+    parser = add_command(
+        commands,
+        "certify",
+        summary="limit a model's error rate on new rows",
+        description="Give an upper limit on the share of new rows that the model gets wrong, then "
+        "say which of the papers' bounds apply to it. TABLE must hold the true labels, and only "
+        "rows that played no part in training or in choosing the model.",
+        examples=[
+            "wine.npz held-out.csv",
+            "wine.npz held-out.csv --confidence 0.99 --plot bounds.png --json",
+        ],
+    )
+    parser.set_defaults(run=_run)
+    add_model(parser)
+    add_table(parser)
+    parser.add_argument(
+        "--target",
+        metavar="COLUMN",
+        help="TABLE's column of labels, by name or by number from 0 (default: as in training)",
+    )
+    parser.add_argument(
+        "--confidence",
+        type=float,
+        default=0.95,
+        metavar="P",
+        help="the probability that the limit holds, between 0.5 and 1 (default: 0.95)",
+    )
+    parser.add_argument(
+        "--feature-bound",
+        type=float,
+        metavar="SIZE",
+        help="promise that no feature is ever larger; only the embedding paper's bounds need it",
+    )
+    parser.add_argument(
+        "--plot", type=Path, metavar="FILE", help="draw the limits against sample size, as a PNG"
+    )
+    add_jobs(parser)
+    add_json(parser)
+
+
+def _run(args: argparse.Namespace) -> None:
+    if args.plot is not None:
+        check_writable("--plot", args.plot, others={"model": args.model, "table": args.table})
+        if args.plot.suffix.lower() != ".png":
+            raise ValueError(f"--plot writes a PNG, so its name must end in .png, got {args.plot}.")
+
+    from hamembed.certificates import certify
+    from hamembed.cli._saved_model import SavedModel
+    from hamembed.io._atomic import replacing
+
+    saved = SavedModel.load(args.model, n_jobs=args.jobs)
+    X, y = saved.read_labelled_rows(args.table, header=args.header, target=args.target)
+    if set(known := saved.classifier.classes_.tolist()).isdisjoint(y):
+        raise ValueError(
+            f"Expected labels among {listing(known)}, got {listing(dict.fromkeys(y))}. "
+            "Name the column of labels with --target."
+        )
+    certificate = certify(
+        saved.classifier, X, y, confidence=args.confidence, feature_bound=args.feature_bound
+    )
+    if args.plot is not None:
+        with replacing(args.plot) as stream:
+            certificate.plot().savefig(stream, format="png", dpi=120)
+        note(f"Wrote {args.plot}.")
+    print(json.dumps(certificate.to_dict(), allow_nan=False) if args.json else certificate)
