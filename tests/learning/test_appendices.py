@@ -172,6 +172,15 @@ def test_g_reference_values():
     assert found == pytest.approx(expected["coefficients"], abs=1e-10)
 
 
+def test_g_erratum_a_positive_weight_can_invert_the_prediction():
+    terms = {stabiliser("X", a, cycle(4)): -1 for a in range(4)}
+    solver, row = Given(ground(oracles.dense(terms))[1]), [1.0, 1.0, 0.0, 0.0]  # its label is +1
+    for angle, predicted in (3.0, 0), (4.0, 1):
+        alpha = np.array([angle, 1, 1, 1])[:, None]
+        model = g_model(4, initial_weights=alpha, frozen_weights=True, solver=solver)
+        assert model.fit([row, row], [0, 1]).predict([row])[0] == predicted
+
+
 def test_g_steps_stay_within_the_box():
     sets = [s for k in (2, 3, 4) for s in itertools.combinations(range(4), k)]
     X, y = g_rows(

@@ -1,6 +1,7 @@
 """Bounds on generalization, stability and gradients, each with its source and its status."""
 
 from hamembed.bounds._bound import Bound
+from hamembed.bounds._comparison import joint_gap, separated_gap
 from hamembed.bounds._embedding import energy_error, fixed_deviation, sample_size, uniform_deviation
 from hamembed.bounds._from_privacy import (
     group_privacy,
@@ -28,6 +29,7 @@ __all__ = [
     "gradient_variance",
     "group_privacy",
     "holdout_error",
+    "joint_gap",
     "local_privacy_information",
     "loss_ceiling",
     "loss_floor",
@@ -35,6 +37,7 @@ __all__ = [
     "private_stability",
     "probable_gap",
     "sample_size",
+    "separated_gap",
     "stability",
     "steep_weights",
     "subgaussian_loss_floor",

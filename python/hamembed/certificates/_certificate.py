@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -74,10 +75,10 @@ class Certificate:
 
         This projects the errors and the energy that were seen, and so certifies nothing itself.
         """
-        curves, hypotheses = {}, self._hypotheses
+        curves: dict[str, Callable[[int], Bound]] = {}
         if not self.holds_training_rows:
             curves["Held-out rows (Clopper-Pearson)"] = self._projected
-        if hypotheses is not None:
+        if (hypotheses := self._hypotheses) is not None:
             curves["Training rows (Corollary 3)"] = lambda n: hypotheses.at(n)["energy_error"]
         figure = plot_bounds(curves or {"Held-out rows": lambda _: self.error_rate})
         figure.suptitle("Projected limits, if the errors and the energy stay as they were seen")

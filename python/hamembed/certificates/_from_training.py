@@ -31,7 +31,7 @@ def has_one_score(model: FittedClassifier) -> bool:
 def limits_of(model: FittedClassifier) -> WeightLimits | None:
     settings: dict[str, Any] = defaultdict(lambda: None, model.get_params(deep=False))
     registers, angles, columns = model.weights_.shape
-    return WeightLimits.choose(settings, (registers, angles, columns))
+    return WeightLimits.choose(settings, (registers, angles, columns), model._columns)
 
 
 def why_out_of_scope(model: FittedClassifier) -> str | None:
