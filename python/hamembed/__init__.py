@@ -11,7 +11,7 @@ from hamembed.propagation import Propagator, propagate
 from hamembed.states import State
 
 if TYPE_CHECKING:
-    from hamembed import bounds, certificates, information, surrogates
+    from hamembed import bounds, certificates, information, privacy, surrogates
     from hamembed.certificates import certify
     from hamembed.learning import (
         HamiltonianEmbeddingClassifier,
@@ -41,6 +41,7 @@ __all__ = [
     "information",
     "load",
     "measurement",
+    "privacy",
     "propagate",
     "solvers",
     "surrogates",
@@ -48,7 +49,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    if name in {"bounds", "certificates", "information", "surrogates"}:
+    if name in {"bounds", "certificates", "information", "privacy", "surrogates"}:
         return import_module(f"hamembed.{name}")
     if name not in _LAZY:
         raise AttributeError(f"module 'hamembed' has no attribute {name!r}")

@@ -1,0 +1,38 @@
+"""Exact differential privacy of quantum states and learners."""
+
+from hamembed.information import hockey_stick
+from hamembed.privacy._admissibility import Admissibility, admissibility
+from hamembed.privacy._check import Condition, PrivacyCheck, Witness, check, check_encoding
+from hamembed.privacy._curve import PrivacyCurve
+from hamembed.privacy._epsilon import least_epsilon
+from hamembed.privacy._least_noise import least_noise
+from hamembed.privacy._mechanisms import (
+    depolarized_encoding,
+    noisy_count,
+    randomized_response,
+    weight_instrument,
+    weight_measurement,
+)
+from hamembed.privacy._plots import plot_curves
+from hamembed.privacy._simulation import simulation_error
+
+__all__ = [
+    "Admissibility",
+    "Condition",
+    "PrivacyCheck",
+    "PrivacyCurve",
+    "Witness",
+    "admissibility",
+    "check",
+    "check_encoding",
+    "depolarized_encoding",
+    "hockey_stick",
+    "least_epsilon",
+    "least_noise",
+    "noisy_count",
+    "plot_curves",
+    "randomized_response",
+    "simulation_error",
+    "weight_instrument",
+    "weight_measurement",
+]
