@@ -41,7 +41,7 @@ def capacity(
     """Maximise `holevo_information` over all priors, until the ends are within `precision`.
 
     The ends are Blahut and Arimoto's. The steps are those of a primal-dual interior-point method,
-    which needs tens of them where their iteration can need millions.
+    which needs tens of them even where their iteration crawls.
 
     Examples
     --------

@@ -14,6 +14,7 @@ from hamembed.privacy._mechanisms import (
     weight_measurement,
 )
 from hamembed.privacy._plots import plot_curves
+from hamembed.privacy._report import Report, analyze
 from hamembed.privacy._simulation import simulation_error
 
 __all__ = [
@@ -21,8 +22,10 @@ __all__ = [
     "Condition",
     "PrivacyCheck",
     "PrivacyCurve",
+    "Report",
     "Witness",
     "admissibility",
+    "analyze",
     "check",
     "check_encoding",
     "depolarized_encoding",

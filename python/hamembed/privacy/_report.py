@@ -1,0 +1,103 @@
+"""Everything about a learner in one call."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from hamembed.bounds import Bound, stability
+from hamembed.bounds._arguments import check_failure_probability
+from hamembed.bounds._bound import rounded
+from hamembed.information import Generalization, Learner
+from hamembed.privacy import _learner_bounds
+from hamembed.privacy._check import Condition, permutation_invariance, shown_limit
+from hamembed.privacy._curve import PrivacyCurve
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """The result of `analyze`. Print it for a table.
+
+    Attributes
+    ----------
+    curve : PrivacyCurve
+    permutation_invariance : Condition
+    stability : Bound
+    generalization : Generalization or None
+        The exact losses and their `gap`; None if no loss was given.
+    bounds : dict of Bound
+        Every bound, with the reason for each that does not apply.
+    """
+
+    curve: PrivacyCurve
+    permutation_invariance: Condition
+    stability: Bound
+    generalization: Generalization | None
+    bounds: dict[str, Bound]
+
+    def __str__(self) -> str:
+        exact = {"stability": self.stability.value}
+        lines = [
+            f"least epsilon at delta 0: {shown_limit(self.curve.epsilon())}",
+            f"permutation invariance {self.permutation_invariance}",
+        ]
+        if (losses := self.generalization) is not None:
+            exact |= {"expected gap": losses.gap, "expected true loss": losses.true_loss}
+            lines.append(f"expected empirical loss: {losses.empirical_loss:.4g}")
+        for quantity in dict.fromkeys(bound.quantity for bound in self.bounds.values()):
+            known = f"{quantity}: {exact[quantity]:.4g}" if quantity in exact else None
+            lines.append(known or f"{quantity} of one run")
+            lines += [
+                f"  {name:<18} {_verdict(bound)}"
+                for name, bound in self.bounds.items()
+                if bound.quantity == quantity
+            ]
+        return "\n".join(lines)
+
+
+def analyze(
+    learner: Learner,
+    *,
+    record_loss: Any = None,
+    loss: Any = None,
+    record_prior: ArrayLike | None = None,
+    prior: ArrayLike | None = None,
+    failure_probability: float = 0.05,
+) -> Report:
+    """Return a learner's exact privacy curve, stability and gap, and every bound on them.
+
+    Parameters
+    ----------
+    learner : Learner
+    record_loss, loss, record_prior, prior
+        As for `hamembed.information.Generalization`. With no loss, the report has only privacy
+        and stability.
+    failure_probability : float
+        For Theorem 2, which bounds the gap of one run.
+
+    Examples
+    --------
+    >>> from hamembed.privacy import randomized_response
+    >>> report = analyze(randomized_response(noise=0.4), record_loss=[[0, 1], [1, 0]])
+    >>> round(report.generalization.gap, 4), round(report.bounds["theorem_1"].value, 4)
+    (0.3, 0.3104)
+    """
+    failure_probability = check_failure_probability(failure_probability)
+    curve, exact = PrivacyCurve(learner), None
+    if any(given is not None for given in (record_loss, loss, record_prior, prior)):
+        exact = Generalization(
+            learner, record_loss=record_loss, loss=loss, record_prior=record_prior, prior=prior
+        )
+    stable, found = stability(learner), _learner_bounds.from_privacy(curve)
+    if exact is not None:
+        found |= _learner_bounds.on_the_gap(exact, curve, stable, found)
+        found["theorem_2"] = _learner_bounds.on_one_run(exact, failure_probability)
+        found |= _learner_bounds.on_the_true_loss(exact)
+    return Report(curve, permutation_invariance(curve), stable, exact, found)
+
+
+def _verdict(bound: Bound) -> str:
+    if bound.status == "not applicable":
+        return f"not applicable. {bound.reason}"
+    limit = f"{'<=' if bound.side == 'upper' else '>='} {rounded(bound.value, bound.side)}"
+    return f"{limit:<12} {bound.status}"
