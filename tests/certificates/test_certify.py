@@ -1,6 +1,8 @@
+import doctest
 import io
 import json
 import math
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -154,6 +156,16 @@ def test_corollary_3_needs_one_score():
         assert "only for two classes" in found.bounds["energy_error"].reason
 
 
+def test_a_readout_that_the_row_chooses_has_theorem_2_but_not_theorem_9():
+    def readout(row):
+        return PauliSum({"Z" if row[0] > 0 else "X": 1.0})
+
+    fitted = small(**TINY, readout=readout, weight_bounds=(-1, 1)).fit(*line(20))
+    found = certify(fitted, *line(9, seed=1), feature_bound=1).bounds
+    assert found["energy_error"].status == "vacuous"
+    assert "mean of Z" in found["gradient_variance"].reason
+
+
 def test_a_model_that_records_nothing_about_its_rows_still_gets_a_limit():
     fitted = small().fit(*blobs())
     del fitted.n_samples_, fitted.training_energy_, fitted.training_confusion_
@@ -195,3 +207,9 @@ def test_bad_input(model):
         certify(small(), X, y)
     with pytest.raises(TypeError, match="holdout_error"):
         certify(DummyClassifier().fit(X, y), X, y)
+
+
+def test_the_manual_runs():
+    page = Path(__file__).parents[2] / "docs" / "bounds.md"
+    failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
+    assert (failed, attempted > 0) == (0, True)
