@@ -4,12 +4,20 @@ import argparse
 import textwrap
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 if TYPE_CHECKING:
     Commands: TypeAlias = argparse._SubParsersAction[Any]
 
 SOLVERS = ("auto", "mean-field", "dmrg", "iterative", "exact")
+
+
+class Parser(argparse.ArgumentParser):
+    """The parser of every command."""
+
+    def error(self, message: str) -> NoReturn:
+        """Raise, so that a usage mistake is reported like any other."""
+        raise ValueError(f"{message} (see '{self.prog} --help')")
 
 
 def integer_between(low: int, high: int) -> Callable[[str], int]:

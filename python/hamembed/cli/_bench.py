@@ -11,6 +11,7 @@ from tqdm import tqdm
 from hamembed.cli._arguments import SOLVERS, add_jobs, add_json, integer_between
 from hamembed.cli._messages import NOTHING_QUANTUM
 from hamembed.cli._scores import accuracy_and_time, scores_as_dict
+from hamembed.cli._suites import SuiteParser, register_suites
 from hamembed.cli._table import format_table
 
 if TYPE_CHECKING:
@@ -29,7 +30,9 @@ _PUBLISHED_ROWS = {
 def register(commands: Commands) -> None:
     """Add ``bench`` and its suites."""
     bench = commands.add_parser("bench", help="run a published experiment")
-    suites = bench.add_subparsers(title="suites", metavar="SUITE", required=True)
+    suites = bench.add_subparsers(
+        title="suites", metavar="SUITE", required=True, parser_class=SuiteParser
+    )
     parser = suites.add_parser(
         "fashion-mnist",
         help="tell dresses from shirts",
@@ -84,6 +87,7 @@ def register(commands: Commands) -> None:
         help="two labels (default: 3 6, dress and shirt; others need --data-dir)",
     )
     add_json(parser)
+    register_suites(suites)
 
 
 def _run_fashion_mnist(args: argparse.Namespace) -> None:

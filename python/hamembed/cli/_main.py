@@ -10,10 +10,10 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import NoReturn
 
 from hamembed._core import __version__
 from hamembed.cli import _ablate, _bench, _certify, _evaluate, _fit, _inspect, _predict
+from hamembed.cli._arguments import Parser
 from hamembed.cli._messages import note
 
 _SUBCOMMANDS = (_evaluate, _fit, _predict, _inspect, _certify, _ablate, _bench)
@@ -28,19 +28,14 @@ examples:
   hamembed inspect wine.npz --plots figures
   hamembed certify wine.npz held-out.csv
 
-exit codes: 0 done, {_MISTAKE} bad input, {_INTERRUPTED} interrupted, {_READER_GONE} output closed
+exit codes: 0 done, 1 some cells of a suite failed, {_MISTAKE} bad input,
+  {_INTERRUPTED} interrupted, {_READER_GONE} output closed
 """
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        """Raise, so that a usage mistake is reported like any other."""
-        raise ValueError(f"{message} (see '{self.prog} --help')")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line with `argv`, by default the process's own, and return the exit code."""
-    parser = _Parser(
+    parser = Parser(
         prog="hamembed",
         description="Quantum classifiers by Hamiltonian embedding.",
         epilog=_EPILOG,
@@ -56,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         args = parser.parse_args(argv)
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            args.run(args)
+            code: int | None = args.run(args)
         sys.stdout.flush()
     except KeyboardInterrupt:
         note("hamembed: interrupted")
@@ -65,10 +60,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python flushes again at exit, and would complain again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _READER_GONE
-    except (ValueError, OSError, MemoryError) as error:
+    except (ValueError, OSError, MemoryError, ImportError) as error:
         note(f"hamembed: error: {_cause(error)}")
         return _MISTAKE
-    return 0
+    return code or 0
 
 
 def _cause(error: Exception) -> str:

@@ -1,0 +1,20 @@
+"""The frame of every suite: independent cells, run anywhere, saved as they arrive."""
+
+from hamembed.suites.sweeps._options import Option, first_seed_option, seeds_of, seeds_option
+from hamembed.suites.sweeps._run import SuiteResult, run_suite
+from hamembed.suites.sweeps._suite import Cell, Finding, Options, Report, Row, Suite
+
+__all__ = [
+    "Cell",
+    "Finding",
+    "Option",
+    "Options",
+    "Report",
+    "Row",
+    "Suite",
+    "SuiteResult",
+    "first_seed_option",
+    "run_suite",
+    "seeds_of",
+    "seeds_option",
+]

@@ -1,0 +1,199 @@
+"""Run the cells of a suite that are not saved yet, and report on them all."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hamembed._catalogue import SUITES
+from hamembed._checks import check_choice, check_type
+from hamembed._threads import count_threads
+from hamembed.io._atomic import StrPath, replacing
+from hamembed.suites.sweeps._options import resolve
+from hamembed.suites.sweeps._store import Store, key_of
+from hamembed.suites.sweeps._suite import Cell, Finding, Options, Report, Suite
+from hamembed.suites.sweeps._workers import Measurement, plain, require, run_locally, run_on_cluster
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+_MAX_CELLS = 1_000_000
+_DOTS_PER_INCH = 150
+
+
+@dataclass(frozen=True)
+class SuiteResult:
+    """What `run_suite` measured.
+
+    Attributes
+    ----------
+    options : dict
+        The value of each of the suite's options.
+    table : DataFrame
+        One row per observation, in an order that does not depend on how the cells were run.
+    comparisons : list of Finding
+        Each has a `name`, `ours`, and `published`, `interval` and `count`, which may be None.
+    figures : dict of matplotlib figures
+    notes : list of str
+        What a reader must know to interpret the numbers.
+    failures : list of (cell, reason)
+        These cells are in neither the table nor the comparisons. A rerun tries them again.
+    n_cells, n_reused : int
+        How many cells there are, and how many of them were already saved.
+    cpu_seconds : float
+        What the finished cells cost, the saved ones included.
+    table_path : Path or None
+    figure_paths : list of Path
+    """
+
+    options: dict[str, Any]
+    table: pd.DataFrame
+    comparisons: list[Finding]
+    figures: dict[str, Figure]
+    notes: list[str]
+    failures: list[tuple[Cell, str]]
+    n_cells: int
+    n_reused: int
+    cpu_seconds: float
+    table_path: Path | None
+    figure_paths: list[Path]
+
+
+def load_suite(name: str) -> Suite:
+    """Import the suite that the catalogue calls `name`."""
+    module = check_choice("suite", name, SUITES).replace("-", "_")
+    suite: Suite = import_module(f"hamembed.suites.experiments._{module}").SUITE
+    return suite
+
+
+def run_suite(
+    name: str,
+    *,
+    quick: bool = False,
+    out: StrPath | None = None,
+    scheduler: str | None = None,
+    n_jobs: int | None = -1,
+    callback: Callable[[int, int], object] | None = None,
+    **options: Any,
+) -> SuiteResult:
+    """Run one of the papers' experiments, as ``hamembed bench NAME`` does.
+
+    Parameters
+    ----------
+    name : str
+        A suite that ``hamembed bench --help`` lists, other than "fashion-mnist".
+    quick : bool
+        Shrink the options that are not given, so that the run takes under a minute.
+    out : path, optional
+        A folder for the table, the figures and each finished cell. A rerun does only the cells
+        that are missing there. By default nothing is written.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then run the cells.
+    n_jobs : int
+        Without a scheduler, how many cells run at once. The results do not depend on it.
+    callback : callable, optional
+        Called at the start and after each cell, with the cells done and the cells in all.
+    **options
+        The suite's own, named as in its ``--help`` but with underscores.
+    """
+    suite = load_suite(name)
+    values = resolve(suite.options, options, quick)
+    count_threads(n_jobs)  # refuse a bad value before anything is written
+    if scheduler is not None:
+        check_type("scheduler", scheduler, str)
+    for module, extra in suite.needs.items():
+        require(module, extra, f"The suite {name}")
+    settings = {option.name: values[option.name] for option in suite.options if not option.selects}
+    cells = _distinct(suite.cells(values))
+
+    store = None
+    if out is not None:
+        store = Store(Path(out) / f"{name}.cells", name, suite.revision, settings)
+        store.folder.mkdir(parents=True, exist_ok=True)
+    saved = store.load() if store else {}
+    outcomes: dict[str, Measurement | str] = {key: saved[key] for key in cells if key in saved}
+    missing = [key for key in cells if key not in saved]
+    tasks = [functools.partial(suite.measure, **cells[key], **settings) for key in missing]
+    arrivals = run_locally(tasks, n_jobs) if scheduler is None else run_on_cluster(tasks, scheduler)
+    advance = callback or (lambda _done, _total: None)
+    advance(len(outcomes), len(cells))
+    with closing(arrivals):
+        for index, outcome in arrivals:
+            key = missing[index]
+            if store and isinstance(outcome, Measurement):
+                store.save(cells[key], outcome)
+            outcomes[key] = outcome
+            advance(len(outcomes), len(cells))
+
+    ordered = [(cell, outcomes[key]) for key, cell in cells.items()]
+    finished = [(cell, result) for cell, result in ordered if isinstance(result, Measurement)]
+    failures = [(cell, reason) for cell, reason in ordered if isinstance(reason, str)]
+    table = _tabulate(finished)
+    report = _report(suite, table, values, complete=not failures)
+    table_path, figure_paths = (None, []) if out is None else _write(Path(out), name, table, report)
+    return SuiteResult(
+        options=values,
+        table=table,
+        comparisons=list(report.comparisons),
+        figures=dict(report.figures),
+        notes=[*report.notes, *_mixed_versions([result for _, result in finished])],
+        failures=failures,
+        n_cells=len(cells),
+        n_reused=len(cells) - len(missing),
+        cpu_seconds=sum(result.cpu_seconds for _, result in finished),
+        table_path=table_path,
+        figure_paths=figure_paths,
+    )
+
+
+def _distinct(cells: Iterable[Cell]) -> dict[str, Cell]:
+    listed = list(itertools.islice(cells, _MAX_CELLS + 1))
+    if not 0 < len(listed) <= _MAX_CELLS:
+        count = "more" if listed else "none"
+        raise ValueError(f"A sweep has 1 to {_MAX_CELLS:,} cells, but these options give {count}.")
+    return {key_of(cell): cell for cell in map(plain, listed)}
+
+
+def _tabulate(finished: Sequence[tuple[Cell, Measurement]]) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.DataFrame([{**cell, **row} for cell, result in finished for row in result.rows])
+
+
+def _report(suite: Suite, table: pd.DataFrame, options: Options, *, complete: bool) -> Report:
+    try:
+        return suite.report(table, options)
+    except (LookupError, ValueError, AttributeError):
+        if complete:
+            raise
+        return Report([], notes=["Too many cells failed for a comparison or a figure."])
+
+
+def _mixed_versions(measurements: Sequence[Measurement]) -> list[str]:
+    seen: dict[str, set[str]] = {}
+    for measurement in measurements:
+        for name, version in measurement.versions.items():
+            seen.setdefault(name, set()).add(version)
+    return [
+        f"The cells ran on different versions of {name}: {', '.join(sorted(versions))}."
+        for name, versions in seen.items()
+        if len(versions) > 1
+    ]
+
+
+def _write(out: Path, name: str, table: pd.DataFrame, report: Report) -> tuple[Path, list[Path]]:
+    table_path = out / f"{name}.csv"
+    with replacing(table_path) as stream:
+        table.to_csv(stream, index=False, lineterminator="\n")
+    figures = {out / f"{stem}.png": figure for stem, figure in report.figures.items()}
+    for path, figure in figures.items():
+        with replacing(path) as stream:
+            figure.savefig(stream, format="png", dpi=_DOTS_PER_INCH)
+    return table_path, list(figures)
