@@ -12,6 +12,8 @@ from hamembed.learning._rows import Rows
 
 # A candidate goes on unless it trails the leader by this many standard errors.
 _PATIENCE = 2.0
+# A favourite wins unless it trails by this many: among near equals, the leader is mostly lucky.
+_LOYALTY = 1.0
 _ENOUGH_ROWS = 600
 
 
@@ -38,6 +40,7 @@ def race(
     rows: Rows,
     folds: Sequence[Integers],
     held_out_scores: Callable[[int, int], Floats],
+    favourite: int | None = None,
 ) -> tuple[int, list[Standing]]:
     """Return the winner and every standing. `held_out_scores` takes a candidate and a fold."""
     alive = list(range(n_candidates))
@@ -51,11 +54,15 @@ def race(
         shares = seen.weights / seen.weights.sum()
         alive.sort(key=lambda candidate: standings[candidate].penalties @ shares)
         leader = standings[alive[0]]
-        alive = [c for c in alive if not _trails(standings[c], leader, shares)]
-        alive = alive[: max(2, math.ceil(n_candidates * 0.65 ** (fold + 1)))]
+        alive = [c for c in alive if not _trails(standings[c], leader, shares, _PATIENCE)]
+        n_places = max(2, math.ceil(n_candidates * 0.65 ** (fold + 1)))
+        alive = [c for place, c in enumerate(alive) if place < n_places or c == favourite]
         if len(seen) >= _ENOUGH_ROWS:
             break
-    return alive[0], [standings[candidate] for candidate in range(n_candidates)]
+    winner = alive[0]
+    if favourite in alive and not _trails(standings[favourite], leader, shares, _LOYALTY):
+        winner = favourite
+    return winner, [standings[candidate] for candidate in range(n_candidates)]
 
 
 def _standing(per_fold: list[Floats], seen: Rows) -> Standing:
@@ -69,7 +76,7 @@ def _standing(per_fold: list[Floats], seen: Rows) -> Standing:
     return Standing(len(per_fold), seen.accuracy(predicted), log_loss, beta, penalties)
 
 
-def _trails(standing: Standing, leader: Standing, shares: Floats) -> bool:
+def _trails(standing: Standing, leader: Standing, shares: Floats, n_errors: float) -> bool:
     gaps = standing.penalties - leader.penalties
     mean = gaps @ shares
-    return bool(mean > _PATIENCE * np.linalg.norm((gaps - mean) * shares))
+    return bool(mean > n_errors * np.linalg.norm((gaps - mean) * shares))

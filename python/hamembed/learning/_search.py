@@ -11,7 +11,7 @@ from hamembed._arrays import Floats, Integers
 from hamembed._checks import check_floats, check_integer
 from hamembed.io._atomic import StrPath
 from hamembed.learning._calibration import inverse_temperature_on
-from hamembed.learning._candidates import affordable_rows, default_candidates
+from hamembed.learning._candidates import FAVOURITE, affordable_rows, default_candidates
 from hamembed.learning._checkpoint import Checkpoint
 from hamembed.learning._classifier import HamiltonianEmbeddingClassifier
 from hamembed.learning._fitting import TrainableClassifier
@@ -153,7 +153,8 @@ class HamiltonianEmbeddingClassifierCV(TrainableClassifier):
             return check_floats("The checkpoint's scores", scores, (len(held), n_classes))
 
         with tqdm(desc="Searching", unit=" fits", disable=not self.verbose) as bar:
-            return race(len(candidates), rows, folds, held_out_scores)
+            favourite = FAVOURITE if self.param_grid is None else None
+            return race(len(candidates), rows, folds, held_out_scores, favourite)
 
 
 def _settings(candidate: Mapping[str, Any], solver: str | Solver) -> dict[str, Any]:
