@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter
 from qiskit.quantum_info import DensityMatrix, StabilizerState, Statevector, entropy
 
 import quantum_cases as dense
@@ -64,6 +65,24 @@ def test_every_way_of_giving_a_pure_state_agrees():
     forms += [circuit, Statevector(circuit), DensityMatrix(circuit), StabilizerState(circuit)]
     for form in forms:
         assert relative_entropy(form, sigma) == pytest.approx(dense.relative_entropy(matrix, sigma))
+
+
+def test_single_precision_is_allowed_its_rounding():
+    rho = random_state(np.random.default_rng(0), 8, 2)
+    assert trace_distance(rho.astype(np.complex64), rho) < 1e-6
+    assert trace_distance(np.float32([0.6, 0.8]), [0.6, 0.8]) < 1e-6
+    assert CQState(np.float32([0.1, 0.2, 0.7, 3e-7])).probabilities.sum() == pytest.approx(1)
+
+
+def test_a_circuit_that_is_no_fixed_state_or_channel_is_named():
+    measured, unbound = QuantumCircuit(1), QuantumCircuit(1)
+    measured.measure_all()
+    unbound.rx(Parameter("t"), 0)
+    for circuit, fault in (measured, "classical bits"), (unbound, "unbound parameters"):
+        with pytest.raises(ValueError, match=f"rho is a circuit .*{fault}"):
+            trace_distance(circuit, MIXED)
+        with pytest.raises(ValueError, match=f"channel is a circuit .*{fault}"):
+            Instrument.from_channel(circuit)
 
 
 def test_a_circuit_with_a_reset_gives_its_mixed_state():

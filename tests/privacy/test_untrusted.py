@@ -130,6 +130,8 @@ def test_refusals(monkeypatch):
     instrument, kets = privacy.weight_instrument(4, 0.2)
     with pytest.raises(MemoryError, match="unknowns in the semidefinite program"):
         privacy.simulation_error(instrument, None, kets)
+    with pytest.raises(MemoryError, match="81 rows"):
+        privacy.simulation_error(Instrument([np.eye(9)]), None, [np.eye(9) / 9])
     with pytest.raises(ValueError, match="source has 2 and target has 1"):
         privacy.simulation_error(MEASURE, IDENTITY, np.eye(2), ordering="outcome")
     with pytest.raises(ValueError, match="ordering must be one of"):

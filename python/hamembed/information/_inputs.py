@@ -8,7 +8,12 @@ import numpy as np
 
 from hamembed._arrays import Floats
 from hamembed._checks import check_floats, check_number
-from hamembed.information._limits import INPUT_TOLERANCE, MAX_DIMENSION, refuse_above
+from hamembed.information._limits import (
+    INPUT_TOLERANCE,
+    MAX_DIMENSION,
+    SINGLE_PRECISION_TOLERANCE,
+    refuse_above,
+)
 from hamembed.information._matrices import Matrices, dagger, eigenvalues, trace
 from hamembed.states import State
 from hamembed.states._state import check_dense_size
@@ -55,15 +60,15 @@ def as_state(name: str, value: object) -> Matrices:
     if isinstance(value, State):
         value = value.to_vector()
     elif is_from_qiskit(value):
-        value = _qiskit_state(value)
-    array = as_numbers(name, value)
+        value = _qiskit_state(name, value)
+    array, slack = as_numbers(name, value), _slack(value)
     if array.ndim == 1 or (array.ndim == 2 and array.shape[1] == 1 < len(array)):
-        return _ket(name, array.ravel())
+        return _ket(name, array.ravel(), slack)
     if array.ndim != 2 or array.shape[0] != array.shape[1]:
         raise ValueError(f"{name} must be a ket or a square matrix, got shape {array.shape}.")
-    matrix = check_positive(name, array, "a state")
+    matrix = check_positive(name, array, "a state", slack)
     total = float(trace(matrix))
-    if abs(total - 1) > INPUT_TOLERANCE:
+    if abs(total - 1) > slack:
         raise ValueError(f"{name} is not a state: its trace is {total:.10g}, not 1.")
     return matrix / total
 
@@ -79,7 +84,9 @@ def density_matrix(state: Matrices) -> Matrices:
     return np.outer(state, state.conj())
 
 
-def check_positive(name: str, matrices: Matrices, kind: str) -> Matrices:
+def check_positive(
+    name: str, matrices: Matrices, kind: str, slack: float = INPUT_TOLERANCE
+) -> Matrices:
     """Return the Hermitian part of one or more matrices that are positive semidefinite."""
     if matrices.ndim < 2 or matrices.shape[-1] != matrices.shape[-2]:
         raise ValueError(f"{name} must hold square matrices, got shape {matrices.shape}.")
@@ -89,7 +96,7 @@ def check_positive(name: str, matrices: Matrices, kind: str) -> Matrices:
         index = "".join(f"[{i}]" for i in np.unravel_index(sizes.argmax(), sizes.shape))
         return ValueError(f"{name}{index} is not {kind}: {reason}.")
 
-    slack = INPUT_TOLERANCE * max(1.0, np.abs(matrices).max())
+    slack *= max(1.0, np.abs(matrices).max())
     skew = np.abs(matrices - dagger(matrices)).max(axis=(-1, -2))
     if skew.max() > slack:
         raise fault(skew, f"it is not Hermitian (off by {skew.max():.3g})")
@@ -107,23 +114,28 @@ def check_distribution(name: str, values: Any, length: int | str = "count") -> F
     if probabilities.min() < 0:
         raise ValueError(f"{name} must not be negative, got {probabilities.min():.3g}.")
     total = float(probabilities.sum())
-    if abs(total - 1) > INPUT_TOLERANCE:
+    if abs(total - 1) > _slack(values):
         raise ValueError(f"{name} must sum to 1, got {total:.10g}.")
     return probabilities / total
 
 
-def _ket(name: str, vector: Matrices) -> Matrices:
+def _slack(given: object) -> float:
+    single = str(getattr(given, "dtype", "")) in ("float32", "complex64")
+    return SINGLE_PRECISION_TOLERANCE if single else INPUT_TOLERANCE
+
+
+def _ket(name: str, vector: Matrices, slack: float) -> Matrices:
     norm = float(np.linalg.norm(vector))
-    if abs(norm - 1) > INPUT_TOLERANCE:
+    if abs(norm - 1) > slack:
         hint = " For probabilities, pass CQState(probabilities)."
         raise ValueError(
             f"{name} is not a state: a vector is read as a ket, and its norm is {norm:.10g}, not 1."
-            + (hint if abs(vector.sum() - 1) <= INPUT_TOLERANCE else "")
+            + (hint if abs(vector.sum() - 1) <= slack else "")
         )
     return vector / norm
 
 
-def _qiskit_state(value: Any) -> object:
+def _qiskit_state(name: str, value: Any) -> object:
     from qiskit import QuantumCircuit
     from qiskit.quantum_info import DensityMatrix, StabilizerState, Statevector
 
@@ -131,7 +143,7 @@ def _qiskit_state(value: Any) -> object:
         value = value.clifford.to_circuit()
     if not isinstance(value, QuantumCircuit):
         return value
-    if is_unitary(value):
+    if is_unitary(name, value):
         check_dense_size(value.num_qubits)
         return Statevector(value)
     # A Statevector would follow one random branch of a reset.
@@ -139,7 +151,15 @@ def _qiskit_state(value: Any) -> object:
     return DensityMatrix(value)
 
 
-def is_unitary(circuit: Any) -> bool:
+def is_unitary(name: str, circuit: Any) -> bool:
+    """Tell a circuit of gates from a noisy one, and refuse one that is no fixed channel."""
     from qiskit.circuit import Barrier, Gate
 
+    if circuit.num_parameters:
+        raise ValueError(f"{name} is a circuit with unbound parameters; assign them first.")
+    if any(step.clbits for step in circuit.data):
+        raise ValueError(
+            f"{name} is a circuit that uses classical bits. Remove its measurements, "
+            "or describe them with Instrument.from_povm."
+        )
     return all(isinstance(step.operation, Gate | Barrier) for step in circuit.data)

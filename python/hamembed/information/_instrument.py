@@ -160,7 +160,7 @@ def _qiskit_kraus(name: str, channel: Any) -> object:
     else:
         raise TypeError(f"{name} must be a channel, got {type(channel).__name__}.")
     noisy = isinstance(channel, QuantumChannel) or hasattr(channel, "to_quantumchannel")
-    if not noisy and (not is_circuit or is_unitary(channel)):
+    if not noisy and (not is_circuit or is_unitary(name, channel)):
         refuse_above(MAX_DIMENSION, max(n_in, n_out), f"rows or columns in {name}")
         return Operator(channel).data
     # Qiskit's own conversion to Kraus form drops weights under 1e-8, which can decide ε.

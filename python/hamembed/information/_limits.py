@@ -6,6 +6,7 @@ import math
 RANK_TOLERANCE = 1e-13
 # How far a user's state, instrument or distribution may miss its defining equations.
 INPUT_TOLERANCE = 1e-8
+SINGLE_PRECISION_TOLERANCE = 1e-5
 
 MAX_DIMENSION = 1 << 11
 MAX_ENTRIES = 1 << 24

@@ -17,6 +17,7 @@ from hamembed.information._matrices import Matrices, dagger, factor
 from hamembed.privacy._admissibility import input_states, outputs_on
 
 _MAX_UNKNOWNS = 6000
+_MAX_ROWS = 64  # the time grows as its sixth power
 _MAX_MATRICES = 1000
 
 
@@ -88,6 +89,7 @@ def _solve(have: list[Matrices], want: list[Matrices], links: list[tuple[int, in
     unknowns = int((rows * (rows + 1) // 2).sum())
     advice = "admissibility needs no program, and goes much further."
     refuse_above(_MAX_UNKNOWNS, unknowns, "unknowns in the semidefinite program", advice)
+    refuse_above(_MAX_ROWS, int(rows.max()), "rows in one of the program's matrices", advice)
     cp = _cvxpy()
 
     def matrix(size: int) -> Any:
