@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from hamembed import measurement, solvers
+from hamembed import hardware, measurement, solvers
 from hamembed._core import __version__
 from hamembed.circuits import Circuit
 from hamembed.paulis import PauliSum
@@ -38,6 +38,7 @@ __all__ = [
     "bounds",
     "certificates",
     "certify",
+    "hardware",
     "information",
     "load",
     "measurement",

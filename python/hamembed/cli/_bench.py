@@ -4,11 +4,20 @@ from __future__ import annotations
 
 import argparse
 import json
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
 from hamembed.cli._arguments import SOLVERS, add_jobs, add_json, integer_between
+from hamembed.cli._hardware import (
+    SKQD_NAME,
+    add_hardware_options,
+    chosen_skqd,
+    format_cost,
+    reporting_jobs,
+    usage_facts,
+    usage_line,
+)
 from hamembed.cli._messages import NOTHING_QUANTUM
 from hamembed.cli._scores import accuracy_and_time, scores_as_dict
 from hamembed.cli._suites import SuiteParser, register_suites
@@ -69,7 +78,7 @@ def register(commands: Commands) -> None:
     )
     parser.add_argument(
         "--solver",
-        choices=SOLVERS,
+        choices=(*SOLVERS, SKQD_NAME),
         help="ground-state solver (default: the recipe's own)",
     )
     add_jobs(parser)
@@ -86,35 +95,46 @@ def register(commands: Commands) -> None:
         metavar=("A", "B"),
         help="two labels (default: 3 6, dress and shirt; others need --data-dir)",
     )
+    add_hardware_options(parser)
     add_json(parser)
     register_suites(suites)
 
 
 def _run_fashion_mnist(args: argparse.Namespace) -> None:
-    from hamembed.suites import run_fashion_mnist
+    skqd = chosen_skqd(args, protocol=args.recipe)
+
+    from hamembed.suites._fashion_mnist import fashion_mnist_cost, run_fashion_mnist
 
     seeds = range(args.first_seed, args.first_seed + args.seeds)
-    with tqdm(desc="Training", unit="epoch", leave=False, disable=None) as bar:
+    options = {
+        "n_qubits": args.qubits,
+        "seeds": seeds,
+        "recipe": args.recipe,
+        "solver": skqd or args.solver,
+        "classes": args.classes,
+        "data_dir": args.data_dir,
+        "n_jobs": args.jobs,
+    }
+    if args.dry_run:
+        print(format_cost(args, fashion_mnist_cost(**options)))
+        return
+    with reporting_jobs(), tqdm(desc="Training", unit="epoch", leave=False, disable=None) as bar:
 
         def advance(done: int, total: int) -> None:
             bar.total = total
             bar.update(done - bar.n)
 
-        result = run_fashion_mnist(
-            n_qubits=args.qubits,
-            seeds=seeds,
-            recipe=args.recipe,
-            solver=args.solver,
-            classes=args.classes,
-            data_dir=args.data_dir,
-            n_jobs=args.jobs,
-            callback=advance,
-        )
-    print((_as_json if args.json else _as_text)(args, seeds, result))
+        result = run_fashion_mnist(**options, callback=advance)
+    if args.json:
+        print(json.dumps(_as_dict(args, seeds, result) | usage_facts(skqd), allow_nan=False))
+    else:
+        print(_as_text(args, seeds, result))
+        if skqd is not None:
+            print(usage_line(skqd))
 
 
-def _as_json(args: argparse.Namespace, seeds: range, result: FashionMnistResult) -> str:
-    report = {
+def _as_dict(args: argparse.Namespace, seeds: range, result: FashionMnistResult) -> dict[str, Any]:
+    return {
         "suite": "fashion-mnist",
         "classes": args.classes,
         "n_qubits": args.qubits,
@@ -129,7 +149,6 @@ def _as_json(args: argparse.Namespace, seeds: range, result: FashionMnistResult)
         "product_state": result.product_state,
         "pca_includes_test_images": True,
     }
-    return json.dumps(report, allow_nan=False)
 
 
 def _as_text(args: argparse.Namespace, seeds: range, result: FashionMnistResult) -> str:

@@ -8,7 +8,16 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hamembed.cli._arguments import add_command, add_json
+from hamembed.cli._arguments import SOLVERS, add_command, add_json
+from hamembed.cli._hardware import (
+    SKQD_NAME,
+    add_hardware_options,
+    chosen_skqd,
+    format_cost,
+    reporting_jobs,
+    usage_facts,
+    usage_line,
+)
 from hamembed.cli._messages import note, printable
 from hamembed.cli._paths import check_writable
 from hamembed.cli._training import add_training_options, new_classifier
@@ -30,6 +39,7 @@ def register(commands: Commands) -> None:
             "wine.csv --target quality --out wine.npz",
             "cells.data --no-header --drop 0 --class-weight balanced --out cells.npz",
             "large.parquet --no-search --checkpoint progress.npz --out large.npz",
+            "wine.csv --solver skqd --backend ibm_pittsburgh --dry-run --out wine.npz",
         ],
     )
     parser.set_defaults(run=_run)
@@ -37,8 +47,11 @@ def register(commands: Commands) -> None:
         "--out", type=Path, required=True, metavar="MODEL", help="the model file to write"
     )
     add_training_options(
-        parser, checkpoint_help="save progress here, and resume from it when run again"
+        parser,
+        checkpoint_help="save progress here, and resume from it when run again",
+        solvers=(*SOLVERS, SKQD_NAME),
     )
+    add_hardware_options(parser)
     add_json(parser)
 
 
@@ -46,21 +59,30 @@ def _run(args: argparse.Namespace) -> None:
     check_writable("--out", args.out, others={"table": args.table, "checkpoint": args.checkpoint})
     if args.checkpoint is not None:
         check_writable("--checkpoint", args.checkpoint, others={"table": args.table})
+    skqd = chosen_skqd(args)
 
     from hamembed.cli._description import describe, format_description
     from hamembed.cli._training_table import METADATA_KEY, read_training_table
 
     X, y, layout = read_training_table(args)
     model = new_classifier(args, args.checkpoint)
+    if skqd is not None:
+        model.set_params(solver=skqd)
+    if args.dry_run:
+        print(format_cost(args, model.dry_run(X, y)))
+        return
     note("Choosing settings, then training." if args.search else "Training.")
-    model.fit(X, y)
+    with reporting_jobs():
+        model.fit(X, y)
     model.metadata_[METADATA_KEY] = asdict(layout)
     model.save(args.out)
     facts = describe(model, layout)
     if args.json:
-        print(json.dumps({"path": str(args.out), **facts}, allow_nan=False))
+        print(json.dumps({"path": str(args.out), **facts, **usage_facts(skqd)}, allow_nan=False))
     else:
         print(format_description(facts))
+        if skqd is not None:
+            print(usage_line(skqd))
         print(
             printable(
                 f"Saved {args.out}. For its accuracy on unseen rows, run 'hamembed evaluate'."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +17,9 @@ _MAX_SEED = 2**32 - 1  # scikit-learn's seeds have 32 bits
 _MAX_EPOCHS = 1_000_000
 
 
-def add_training_options(parser: argparse.ArgumentParser, *, checkpoint_help: str) -> None:
+def add_training_options(
+    parser: argparse.ArgumentParser, *, checkpoint_help: str, solvers: Sequence[str] = SOLVERS
+) -> None:
     """Add the table, the choice of its columns, and the classifier's settings."""
     add_table(parser)
     parser.add_argument(
@@ -48,7 +51,7 @@ def add_training_options(parser: argparse.ArgumentParser, *, checkpoint_help: st
         help="passes over the rows (default: from the data)",
     )
     group.add_argument(
-        "--solver", choices=SOLVERS, default="auto", help="ground-state solver (default: auto)"
+        "--solver", choices=solvers, default="auto", help="ground-state solver (default: auto)"
     )
     group.add_argument(
         "--class-weight", choices=("balanced",), help="give rare classes as much say as common ones"

@@ -17,6 +17,7 @@ from hamembed.io._quantum import restore_state, store_state
 from hamembed.learning._adam import Adam
 from hamembed.learning._progress import Best, Progress, restore_history
 from hamembed.learning._rows import Rows
+from hamembed.learning._sampling import directory_of
 from hamembed.learning._settings import describe_settings
 
 _FORMAT = Format("checkpoint", version=1)
@@ -40,7 +41,10 @@ class Checkpoint:
     def open(cls, path: StrPath | None, settings: Mapping[str, Any], rows: Rows, seed: int) -> Self:
         """Resume the fit that `path` holds if it is this one, or else start with `seed`."""
         if path is None:
-            return cls(None, seed)
+            if (directory := directory_of(settings.get("solver"))) is None:
+                return cls(None, seed)
+            # Paid jobs are found again only by a fit that has the same seed and the same weights.
+            path = directory / f"fit-{_fingerprint(settings, rows)[:16]}.checkpoint"
         if not isinstance(path, str | os.PathLike):
             raise TypeError(f"checkpoint must be a path, got {path!r}.")
         fresh = cls(path, seed, _fingerprint(settings, rows))

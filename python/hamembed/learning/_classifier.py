@@ -16,6 +16,7 @@ from hamembed.learning._progress import Epoch, Progress
 from hamembed.learning._row_readout import fingerprint_choices
 from hamembed.learning._rows import Rows
 from hamembed.learning._run import prepare, train
+from hamembed.learning._sampling import directory_of
 from hamembed.learning._scaling import Scaling
 from hamembed.learning._training import Trainer
 from hamembed.solvers import Solver
@@ -50,7 +51,8 @@ class HamiltonianEmbeddingClassifier(TrainableClassifier):
         Numbers, arrays, or None for no limit. Trained weights are clipped to these at each step.
     solver : {"auto", "mean-field", "dmrg", "exact", "iterative"} or a solver, default "auto"
         How ``ψ`` is found. "auto" is mean field, the fastest, and as accurate as any. A solver of
-        ours with no ``random_state`` takes one from the estimator's.
+        ours with no ``random_state`` takes one from the estimator's. `solvers.SKQD` samples on
+        IBM Quantum; `dry_run` then estimates the cost of a fit.
     shots : int, optional
         Train on scores and parameter-shift gradients with the noise of this many shots for each
         Pauli string and circuit. ``H``, validation and prediction stay exact.
@@ -244,7 +246,8 @@ class HamiltonianEmbeddingClassifier(TrainableClassifier):
 
     def _identity(self, rows: Rows) -> dict[str, Any]:
         identity = super()._identity(rows) | {"start": self.weights_ if self._is_warm else None}
-        if self.checkpoint is not None and is_row_function(self.readout):
+        is_resumable = self.checkpoint is not None or directory_of(self.solver) is not None
+        if is_resumable and is_row_function(self.readout):
             identity["readout"] = fingerprint_choices(self.readout, rows.features)
         return identity
 

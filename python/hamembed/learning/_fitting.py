@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 
 from hamembed._arrays import Floats
 from hamembed._threads import use_threads
+from hamembed.hardware import Cost
 from hamembed.io._atomic import StrPath
 from hamembed.learning._checkpoint import Checkpoint
 from hamembed.learning._fitted import FittedClassifier
@@ -18,6 +19,8 @@ from hamembed.learning._inputs import ClassWeight, Examples, read_examples
 from hamembed.learning._losses import class_scores
 from hamembed.learning._rows import Rows
 from hamembed.learning._scaling import Scaling
+from hamembed.solvers import SKQD, Solver
+from hamembed.solvers._skqd_rounds import Rehearsal
 
 _ROWS_FOR_IMPORTANCES = 256
 
@@ -25,6 +28,7 @@ _ROWS_FOR_IMPORTANCES = 256
 class TrainableClassifier(FittedClassifier):
     """A classifier that may learn anything from its rows. Subclasses supply `_train`."""
 
+    solver: str | Solver
     scale: bool
     class_weight: ClassWeight
     checkpoint: StrPath | None
@@ -46,6 +50,19 @@ class TrainableClassifier(FittedClassifier):
             draft._fit(X, y, sample_weight)
         self.__dict__ = draft.__dict__
         return self
+
+    def dry_run(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Cost:
+        """Return the circuits, shots and QPU time that `fit` would take with `SKQD`.
+
+        It trains a copy classically. Nothing is sent or written, and this estimator is unchanged.
+        """
+        if not isinstance(self.solver, SKQD):
+            raise ValueError(f"A dry run needs solver=SKQD(backend), got {self.solver!r}.")
+        rehearsal = Rehearsal(self.solver)
+        solver = self.solver._variant(_rounds=rehearsal)
+        draft = copy.copy(self).set_params(solver=solver, checkpoint=None, callback=None)
+        draft.fit(X, y, sample_weight)
+        return rehearsal.cost()
 
     def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> None:
         examples, scaling = self._read(X, y, sample_weight)

@@ -1,5 +1,6 @@
 """From an estimator's settings to a trained model."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 from hamembed._checks import check_integer
+from hamembed.hardware import BudgetSpentError
 from hamembed.learning._checkpoint import Checkpoint
 from hamembed.learning._columns import ColumnEncoder
 from hamembed.learning._embedding_choice import choose_embedding
@@ -14,6 +16,7 @@ from hamembed.learning._model import Model, weights_shape
 from hamembed.learning._progress import Epoch, Progress
 from hamembed.learning._recipe import Recipe
 from hamembed.learning._rows import Rows
+from hamembed.learning._sampling import check_backend_fits, connected
 from hamembed.learning._solver_choice import choose_solver
 from hamembed.learning._training import Trainer
 from hamembed.learning._weight_limits import WeightLimits
@@ -35,6 +38,7 @@ def prepare(
     shape = weights_shape(embedding, n_classes, rows.features.shape[1])
     limits = WeightLimits.choose(settings, shape, columns)
     shots = None if shots is None else check_integer("shots", shots)
+    check_backend_fits(solver, embedding.circuit.n_qubits)
     rng, validation = np.random.default_rng([seed, 0]), None
     if recipe.validation_fraction:
         rows, validation = rows.hold_out(recipe.validation_fraction, rng)
@@ -63,4 +67,15 @@ def train(
             if callback is not None:
                 callback(epoch)
 
-        return trainer.run(progress, after_epoch), progress.history
+        try:
+            with connected(trainer.solver):
+                return trainer.run(progress, after_epoch), progress.history
+        except BudgetSpentError as error:
+            if not progress.history:
+                raise
+            done = len(progress.history)
+            when = f"after {done} of {total} epochs" if done < total else "before its last round"
+            message = f"Training stopped {when}, and keeps the model that it has. {error}"
+    checkpoint.path = None  # the file stays unfinished, for a run with more time to resume
+    warnings.warn(message, RuntimeWarning, stacklevel=2)
+    return trainer.kept(progress), progress.history

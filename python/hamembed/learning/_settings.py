@@ -22,7 +22,7 @@ _SOLVERS = {
     and hasattr(kind, "solve")
 }
 # These belong to one process or one machine.
-_LOCAL = ("callback", "checkpoint", "n_jobs")
+_LOCAL = ("callback", "checkpoint", "directory", "max_qpu_seconds", "n_jobs")
 
 
 class _UnstorableError(Exception):
@@ -44,6 +44,8 @@ def store_settings(settings: Mapping[str, Any]) -> Tree:
 def describe_settings(settings: Mapping[str, Any]) -> Tree:
     """Tell one fit's settings from another's. What cannot be stored stands as its name."""
     deciding = {name: v for name, v in settings.items() if name not in (*_LOCAL, "verbose")}
+    if isinstance(solver := deciding.get("solver"), solvers.SKQD):
+        deciding["solver"] = solver._protocol()  # its backend may be a live object
     names = {name: getattr(v, "__qualname__", type(v).__qualname__) for name, v in deciding.items()}
     return names | store_settings(deciding)
 

@@ -3,7 +3,7 @@
 from dataclasses import is_dataclass, replace
 
 from hamembed._checks import check_choice
-from hamembed.solvers import DMRG, Exact, Iterative, MeanField, Solver
+from hamembed.solvers import DMRG, SKQD, Exact, Iterative, MeanField, Solver
 
 
 def choose_solver(solver: str | Solver, seed: int) -> Solver:
@@ -13,10 +13,14 @@ def choose_solver(solver: str | Solver, seed: int) -> Solver:
             raise TypeError(
                 f"solver must be a name, or an instance with a solve method, got {solver!r}."
             )
+        if isinstance(solver, SKQD) and solver.random_state is None:
+            return solver._variant(random_state=seed)
         is_ours = type(solver).__module__.startswith("hamembed.")
         if is_ours and is_dataclass(solver) and getattr(solver, "random_state", seed) is None:
             return replace(solver, random_state=seed)  # or the fit could not be repeated
         return solver
+    if solver == "skqd":
+        raise ValueError("SKQD needs a backend: pass solver=hamembed.solvers.SKQD(backend).")
     # H moves at every step and each solve starts from the last, so loose tolerances lose nothing.
     mean_field = MeanField(random_state=seed, tol=1e-5, n_restarts=4)
     named: dict[str, Solver] = {

@@ -15,6 +15,7 @@ from hamembed.learning._model import Batch, Model, label_signs, weights_shape
 from hamembed.learning._progress import Best, Epoch, Progress
 from hamembed.learning._recipe import Recipe
 from hamembed.learning._rows import Rows
+from hamembed.learning._sampling import skips_epochs, solver_at
 from hamembed.learning._weight_limits import WeightLimits
 from hamembed.solvers import Solver
 from hamembed.states import State
@@ -63,13 +64,17 @@ class Trainer:
         while len(progress.history) < self.recipe.n_epochs:
             progress.history.append(self._epoch(progress))
             after_epoch(progress.history[-1])
-        if progress.best is not None:
-            return Model(self.embedding, progress.best.weights, progress.best.states)
-        states = progress.states
-        if self.recipe.solve_fraction == 1:
-            batch = Batch(self.embedding, progress.weights, self.rows.features)
-            states = self._solve(batch, self.rows, progress)
-        return Model(self.embedding, progress.weights, states)
+        model = self.kept(progress)
+        if skips_epochs(self.solver) or (progress.best is None and self.recipe.solve_fraction == 1):
+            batch = Batch(self.embedding, model.weights, self.rows.features)
+            states = self._solve(batch, self.rows, replace(progress, states=model.states))
+            return replace(model, states=states)
+        return model
+
+    def kept(self, progress: Progress) -> Model:
+        """Return the best model on the held-out rows, or else the latest."""
+        chosen = progress.best or progress
+        return Model(self.embedding, chosen.weights, chosen.states)
 
     def _epoch(self, progress: Progress) -> Epoch:
         rows, index = self.rows, len(progress.history)
@@ -78,7 +83,9 @@ class Trainer:
         for number, positions in enumerate(batches):
             chosen, weights = rows.take(positions), progress.weights
             elapsed = (index + number / len(batches)) / self.recipe.n_epochs
-            totals += chosen.weights.sum() * self._step(progress, chosen, elapsed, rng)
+            solver = solver_at(self.solver, index, number)
+            stepper = self if solver is self.solver else replace(self, solver=solver)
+            totals += chosen.weights.sum() * stepper._step(progress, chosen, elapsed, rng)
         loss, accuracy, energy = (totals / rows.weights.sum()).tolist()
         # The weights from before the last step are the ones that the states were found for.
         return Epoch(index, loss, accuracy, energy, self._validate(progress, weights))

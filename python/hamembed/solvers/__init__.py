@@ -9,10 +9,12 @@ from hamembed.solvers._iterative import Iterative
 from hamembed.solvers._mean_field import MeanField
 from hamembed.solvers._mps import DMRG, ImaginaryTime
 from hamembed.solvers._phase_estimation import PhaseEstimation
+from hamembed.solvers._skqd import SKQD
 from hamembed.solvers._solver import Solution, Solver
 
 __all__ = [
     "DMRG",
+    "SKQD",
     "Adiabatic",
     "Exact",
     "ImaginaryTime",

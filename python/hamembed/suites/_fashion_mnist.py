@@ -9,8 +9,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from hamembed.hardware._cost import Cost, total_cost
 from hamembed.learning import HamiltonianEmbeddingClassifier
 from hamembed.learning._recipe import Recipe
+from hamembed.solvers import Solver
 from hamembed.states._product import ProductState
 from hamembed.suites._baselines import tuned_svc
 from hamembed.suites._images import DRESS_AND_SHIRT, load_fashion_mnist
@@ -56,7 +58,7 @@ def run_fashion_mnist(
     n_qubits: int = 50,
     seeds: Sequence[int] = range(3),
     recipe: Literal["default", "paper"] = "default",
-    solver: str | None = None,
+    solver: str | Solver | None = None,
     classes: Sequence[int] = DRESS_AND_SHIRT,
     data_dir: str | os.PathLike[str] | None = None,
     n_jobs: int = -1,
@@ -75,7 +77,7 @@ def run_fashion_mnist(
         Each fixes one split and the model's initial weights.
     recipe : {"default", "paper"}
         The classifier's defaults, or `HamiltonianEmbeddingClassifier.paper`.
-    solver : str, optional
+    solver : str or a solver, optional
         Replaces the recipe's solver.
     classes, data_dir
         As for `load_fashion_mnist`.
@@ -106,6 +108,23 @@ def run_fashion_mnist(
         svc.measure(tuned_svc(n_qubits), X, y, split)
         product_state &= all(isinstance(state, ProductState) for state in model.states_)
     return FashionMnistResult(ours, svc, N_TRAIN, N_TEST, product_state, _published(n_qubits, y))
+
+
+def fashion_mnist_cost(
+    *,
+    n_qubits: int,
+    seeds: Sequence[int],
+    recipe: str,
+    solver: Solver,
+    classes: Sequence[int],
+    data_dir: str | os.PathLike[str] | None,
+    n_jobs: int,
+) -> Cost:
+    """Return what `run_fashion_mnist` would take with `SKQD`, from a dry run of the first seed."""
+    X, y = load_fashion_mnist(n_qubits, classes=classes, data_dir=data_dir)
+    train = split_rows(y, seeds[0])[0]
+    model = _RECIPES[recipe](n_qubits, solver=solver, random_state=seeds[0], n_jobs=n_jobs)
+    return total_cost([model.dry_run(X[train], y[train])] * len(seeds))
 
 
 def _published(n_qubits: int, y: NDArray[np.int64]) -> dict[str, float]:

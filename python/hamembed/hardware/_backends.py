@@ -1,0 +1,122 @@
+"""Backends by name. Only `open_backend` imports IBM's packages, or connects to anything."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from hamembed.hardware._errors import DeviceError
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+    from qiskit.providers import BackendV2
+
+CONTROL = "random-flips"
+_NOISY = "+noise"
+_NAMES = (
+    f"a device such as 'ibm_pittsburgh', 'aer', 'fake_pittsburgh', 'fake_pittsburgh{_NOISY}' "
+    f"or '{CONTROL}'"
+)
+# Aer's default threshold keeps Schmidt values that no number of shots could see.
+_MPS = {"method": "matrix_product_state", "matrix_product_state_truncation_threshold": 1e-10}
+_MAX_DENSITY_QUBITS = 12
+
+
+def check_backend(backend: object) -> None:
+    if isinstance(backend, str):
+        if backend not in ("aer", CONTROL) and not backend.startswith(("ibm_", "fake_")):
+            raise ValueError(f"backend must be {_NAMES}, got {backend!r}.")
+    elif not _is_instance(backend, "qiskit.providers", "BackendV2"):
+        raise TypeError(
+            f"backend must be a Qiskit backend or a name: {_NAMES}. Got a {type(backend).__name__}."
+        )
+
+
+def is_real(backend: str | BackendV2) -> bool:
+    """Return whether jobs on `backend` are paid for."""
+    if isinstance(backend, str):
+        return backend.startswith("ibm_")
+    return _is_instance(backend, "qiskit_ibm_runtime", "IBMBackend")
+
+
+def backend_name(backend: str | BackendV2) -> str:
+    """Return a name that tells a device from its simulators, and those with noise from the rest."""
+    if isinstance(backend, str) or is_real(backend):
+        return str(getattr(backend, "name", backend))
+    is_aer = _is_instance(backend, "qiskit_aer", "AerSimulator")
+    is_noisy = not is_aer or backend.options.noise_model is not None
+    return str(backend.name) + _NOISY * is_noisy
+
+
+def open_backend(backend: str | BackendV2, n_threads: int) -> BackendV2:
+    """Return an ``IBMBackend`` or an ``AerSimulator``."""
+    if not (find_spec("qiskit_ibm_runtime") and find_spec("qiskit_aer")):
+        raise ModuleNotFoundError(
+            "SKQD needs IBM's client and the Aer simulator. "
+            "Install them with: pip install 'hamembed[ibm]'"
+        )
+    from qiskit_aer import AerSimulator
+
+    if is_real(backend):
+        return _connect(backend) if isinstance(backend, str) else backend
+    if isinstance(backend, AerSimulator):
+        return backend
+    options: dict[str, Any] = _MPS | {"max_parallel_threads": n_threads}
+    if backend == "aer":
+        return AerSimulator(**options)
+    if isinstance(backend, str):
+        options |= {} if backend.endswith(_NOISY) else {"noise_model": None}
+        backend = _fake_device(backend.removesuffix(_NOISY))
+    # Left to itself, the client would rebuild the noise for each job, and keep a full vector.
+    return AerSimulator.from_backend(backend, **options)
+
+
+def choose_method(simulator: BackendV2, circuits: Sequence[QuantumCircuit], padded: bool) -> None:
+    """Under noise, take a density matrix if it fits: it runs once, and an MPS once for each shot.
+
+    Circuits that are `padded` with decoupling pulses act on every qubit of the device.
+    """
+    if simulator.options.noise_model is not None:
+        active = {q for c in circuits for gate in c.data for q in gate.qubits}
+        fits = (simulator.num_qubits if padded else len(active)) <= _MAX_DENSITY_QUBITS
+        simulator.set_options(method="density_matrix" if fits else _MPS["method"])
+
+
+def _fake_device(name: str) -> BackendV2:
+    from qiskit_ibm_runtime import fake_provider
+
+    for kind in vars(fake_provider).values():
+        if isinstance(kind, type) and getattr(kind, "backend_name", None) == name:
+            return kind()
+    raise ValueError(f"IBM's client has no device called {name!r}; try 'fake_pittsburgh'.")
+
+
+def _connect(name: str) -> BackendV2:
+    from qiskit.providers.exceptions import QiskitBackendNotFoundError
+    from qiskit_ibm_runtime import QiskitRuntimeService
+    from qiskit_ibm_runtime.accounts import AccountNotFoundError
+
+    try:
+        return QiskitRuntimeService().backend(name, use_fractional_gates=False)
+    except AccountNotFoundError:
+        raise DeviceError(
+            f"{name} needs an IBM Quantum account, and none was found. Set QISKIT_IBM_TOKEN and "
+            "QISKIT_IBM_INSTANCE, or call QiskitRuntimeService.save_account once."
+        ) from None
+    except QiskitBackendNotFoundError:
+        raise DeviceError(
+            f"Your IBM Quantum account has no device called {name!r}. "
+            "QiskitRuntimeService().backends() lists those that it has."
+        ) from None
+    except Exception as error:  # noqa: BLE001 (its text may quote the account, so it is left out)
+        raise DeviceError(
+            f"Could not sign in to IBM Quantum ({type(error).__name__}). Check the network, the "
+            "token and the instance; QiskitRuntimeService() in Python gives the details."
+        ) from None
+
+
+def _is_instance(value: object, module: str, name: str) -> bool:
+    """Test the type without importing its module: an instance implies that it is loaded."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))

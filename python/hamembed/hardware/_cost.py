@@ -1,0 +1,79 @@
+"""How circuits are split into jobs, and the QPU time that those should take."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+# IBM's rule of thumb, which covers circuits of up to 0.1 ms.
+_SECONDS_PER_JOB = 2.0
+_SECONDS_PER_SHOT = 0.35e-3
+_RESET_SECONDS = 0.25e-3
+# IBM allows a job ten million executions, and twirling rounds the shots up.
+_MAX_EXECUTIONS = 9_900_000
+# Well inside the limits on a request's size and on the control instructions of one qubit.
+_MAX_GATES = 500_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cost:
+    """What a dry run found.
+
+    Attributes
+    ----------
+    n_rounds, n_submissions, n_circuits, shots : int
+        Totals. A round samples for one solve, and is one job unless that would be too large.
+    two_qubit_gates, depth, two_qubit_depth : int
+        The most in any one circuit, as transpiled for the backend.
+    qpu_seconds : int
+        An estimate, without the time in the queue.
+    qubits : tuple of int
+        The chain of physical qubits, in logical order. With several widths, the last.
+    """
+
+    n_rounds: int
+    n_submissions: int
+    n_circuits: int
+    shots: int
+    two_qubit_gates: int
+    depth: int
+    two_qubit_depth: int
+    qpu_seconds: int
+    qubits: tuple[int, ...]
+
+
+def total_cost(costs: Sequence[Cost]) -> Cost:
+    summed = ("n_rounds", "n_submissions", "n_circuits", "shots", "qpu_seconds")
+    largest = ("two_qubit_gates", "depth", "two_qubit_depth")
+    return Cost(
+        **{name: sum(getattr(cost, name) for cost in costs) for name in summed},
+        **{name: max(getattr(cost, name) for cost in costs) for name in largest},
+        qubits=costs[-1].qubits,
+    )
+
+
+def split_jobs(sizes: Sequence[int], shots: int) -> list[tuple[list[int], int]]:
+    """Return each job's circuits and shots, for circuits with `sizes` gates."""
+    if max(sizes) > _MAX_GATES:
+        raise ValueError(
+            f"A circuit of {max(sizes):,} gates is too large for one job: the limit is "
+            f"{_MAX_GATES:,}. Lower max_gates or steps."
+        )
+    n_shares = math.ceil(shots / _MAX_EXECUTIONS)
+    jobs: list[tuple[list[int], int]] = []
+    for share in ((shots + extra) // n_shares for extra in range(n_shares)):
+        room = 0
+        for circuit, size in enumerate(sizes):
+            if size > room or (len(jobs[-1][0]) + 1) * share > _MAX_EXECUTIONS:
+                jobs.append(([], share))
+                room = _MAX_GATES
+            jobs[-1][0].append(circuit)
+            room -= size
+    return jobs
+
+
+def estimate_seconds(durations: Sequence[float], shots: int) -> int:
+    """Estimate the QPU time of one job, from how long each of its circuits lasts."""
+    per_shot = sum(max(_SECONDS_PER_SHOT, _RESET_SECONDS + duration) for duration in durations)
+    return math.ceil(_SECONDS_PER_JOB + shots * per_shot)

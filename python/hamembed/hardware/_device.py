@@ -1,0 +1,90 @@
+"""Fitting circuits to a device, and checking them, which IBM's client no longer does."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from hamembed.hardware._layout import Calibration, best_chain
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+    from qiskit.providers import BackendV2
+
+# RZZ is left out even where a device has it: most of our angles lie outside its range.
+_ENTANGLERS = ("cz", "ecr", "cx")
+_ROTATIONS = ("rz", "sx", "x", "rx", "ry", "u", "u3")
+
+
+class Device:
+    """A backend as it is calibrated now, and the chain on it that holds `n_qubits`."""
+
+    def __init__(self, backend: BackendV2, n_qubits: int) -> None:
+        from qiskit.transpiler import CouplingMap, Target, generate_preset_pass_manager
+
+        self.name, self._target = str(backend.name), backend.target
+        names = self._target.operation_names
+        entangler = next((name for name in _ENTANGLERS if name in names), None)
+        if entangler is None:
+            raise ValueError(f"{self.name} has none of the two-qubit gates {_ENTANGLERS}.")
+        gates = [entangler, *(name for name in _ROTATIONS if name in names), "measure"]
+        self.is_timed = self._target.dt is not None
+        self._calibration, self.chain, couplers = None, tuple(range(n_qubits)), None
+        if n_qubits > backend.num_qubits:
+            raise self._too_small(f"has {backend.num_qubits} qubits", n_qubits)
+        if self._target.build_coupling_map() is not None:
+            self._calibration = Calibration.of(self._target, entangler)
+            self.chain = best_chain(self._calibration, n_qubits)
+            if len(self.chain) < n_qubits:
+                found = (
+                    f"has no chain of more than {len(self.chain)} working qubits that we can find"
+                )
+                raise self._too_small(found, n_qubits)
+            # The router sees only working couplers, or it would send swaps across dead ones.
+            couplers = CouplingMap([coupler[:2] for coupler in self._calibration.couplers])
+        width = n_qubits if couplers is None else backend.num_qubits
+        self._passes = generate_preset_pass_manager(
+            optimization_level=1,  # higher levels drop small rotations without a word
+            target=Target.from_configuration(gates, width, couplers),
+            initial_layout=None if couplers is None else list(self.chain),
+            seed_transpiler=0,
+        )
+
+    def compile(self, circuit: QuantumCircuit) -> QuantumCircuit:
+        """Return `circuit` in the device's gates, checked."""
+        compiled = self._passes.run(circuit)
+        self.check(compiled)
+        return compiled
+
+    def check(self, circuit: QuantumCircuit) -> None:
+        """Refuse a gate that the device lacks, a dead qubit or coupler, or a forbidden angle."""
+        index = {qubit: position for position, qubit in enumerate(circuit.qubits)}
+        used = set()
+        for gate in circuit.data:
+            used.add((gate.name, tuple(index[qubit] for qubit in gate.qubits)))
+            if gate.name == "rzz" and not 0 <= gate.params[0] <= math.pi / 2:
+                raise self._refusal(f"its RZZ angle {gate.params[0]:.3g} lies outside [0, π/2]")
+        working = None
+        if self._calibration is not None:
+            working = {frozenset(part[:-1]) for part in self._calibration.qubits}
+            working |= {frozenset(part[:-1]) for part in self._calibration.couplers}
+        for name, qubits in sorted(used):
+            if name == "barrier":
+                continue
+            if not self._target.instruction_supported(name, qubits):
+                raise self._refusal(f"there is no {name} gate on qubits {list(qubits)}")
+            if working is not None and frozenset(qubits) not in working:
+                raise self._refusal(f"its {name} gate is on qubits {list(qubits)}, which are dead")
+
+    def duration(self, circuit: QuantumCircuit) -> float:
+        """Return the seconds that one shot of `circuit` lasts, or 0 if gates have no durations."""
+        return float(circuit.estimate_duration(self._target)) if self.is_timed else 0.0
+
+    def _refusal(self, reason: str) -> ValueError:
+        return ValueError(f"A circuit cannot run on {self.name}, and was not sent: {reason}.")
+
+    def _too_small(self, fact: str, n_qubits: int) -> ValueError:
+        return ValueError(
+            f"{self.name} {fact}, but {n_qubits} are needed. Use fewer qubits or a larger backend. "
+            "The simulator 'aer' holds 63, and 'fake_pittsburgh' a chain of about 100."
+        )

@@ -1,0 +1,146 @@
+"""Trotter circuits of the part of a Hamiltonian that a device can afford."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hamembed._arrays import Bools, Complexes, Floats, Integers, distinct_rows, pack
+from hamembed.paulis import PauliSum, bits_of
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+GATES_PER_BOND = 3
+_NEGLIGIBLE = 1e-3  # of the largest coefficient, as in Appendix J
+# The time step, in units of one over the reference's energy spread.
+_SPREAD_STEP = 0.75
+# A bond that turned further in one step would scramble, and no longer follow H.
+_MAX_TURN = math.pi / 2
+# Indexed by x + 2z.
+_PAULIS = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[1, 0], [0, -1]], [[0, -1j], [1j, 0]]])
+
+
+@dataclass(frozen=True)
+class Evolution:
+    """The terms of ``H``, in units of its largest coefficient, as a Trotter step uses them.
+
+    With `by_bonds`, all terms on one qubit or on two neighbours merge into one unitary per bond of
+    an open chain. Each of the others is a rotation of its own, and only the first few of `ranked`
+    are used: the largest, or with `by_bonds` the largest for the gates that they take.
+    """
+
+    x: Bools
+    z: Bools
+    coeffs: Floats
+    by_bonds: bool
+    on_bonds: Integers
+    ranked: Integers
+
+    @classmethod
+    def of(cls, h: PauliSum, by_bonds: bool) -> Evolution:
+        x, z = bits_of(h._strings)
+        coeffs = h._coeffs / (np.abs(h._coeffs).max(initial=0.0) or 1.0)
+        first, last = _ends(x | z)
+        merged = (last - first <= 1) & by_bonds
+        others = np.flatnonzero(~merged & (np.abs(coeffs) >= _NEGLIGIBLE))
+        worth = np.abs(coeffs[others]) / (_gates_on_chain((x | z)[others]) if by_bonds else 1)
+        ranked = others[np.argsort(-worth, kind="stable")]
+        return cls(x, z, coeffs, by_bonds, np.flatnonzero(merged), ranked)
+
+    @property
+    def n_qubits(self) -> int:
+        return int(self.x.shape[1])
+
+    def count_affordable(self, n_gates: int) -> int:
+        """Estimate how many of `ranked` fit in `n_gates` two-qubit gates."""
+        gates = _gates_on_chain((self.x | self.z)[self.ranked])
+        return int(np.searchsorted(np.cumsum(gates), n_gates, side="right"))
+
+    def time_step(self, n_terms: int, reference: Bools) -> float:
+        """Return the paper's ``π / 2Σ|c|``, or by bonds a step that suits `reference`."""
+        cautious = math.pi / (2 * (float(np.abs(self.coeffs).sum()) or 1.0))
+        if not self.by_bonds:
+            return cautious
+        chosen = self.ranked[:n_terms]
+        spread = self._spread(np.concatenate([self.on_bonds, chosen]), reference)
+        if spread == 0:
+            return cautious
+        rates = np.append(np.linalg.eigvalsh(self._bond_matrices()), self.coeffs[chosen])
+        return min(_SPREAD_STEP / spread, _MAX_TURN / float(np.abs(rates).max()))
+
+    def circuits(
+        self, n_terms: int, time_step: float, starts: Sequence[tuple[Bools, int]]
+    ) -> list[QuantumCircuit]:
+        """For each start, prepare its bitstring, take its number of steps, and measure."""
+        from qiskit import QuantumCircuit
+
+        step, circuits = self.step(n_terms, time_step), []
+        for reference, n_steps in starts:
+            circuit = QuantumCircuit(self.n_qubits)
+            for qubit in np.flatnonzero(reference).tolist():
+                circuit.x(qubit)
+            for _ in range(n_steps):
+                circuit.compose(step, inplace=True, copy=False)
+            circuit.measure_all()  # before transpiling, so that bit q stays logical qubit q
+            circuits.append(circuit)
+        return circuits
+
+    def step(self, n_terms: int, time_step: float) -> QuantumCircuit:
+        """Return the even bonds, the odd bonds, and then the first `n_terms` of `ranked`."""
+        from qiskit import QuantumCircuit
+        from qiskit.circuit.library import PauliEvolutionGate
+        from qiskit.quantum_info import PauliList, SparsePauliOp
+
+        circuit = QuantumCircuit(self.n_qubits)
+        if self.by_bonds:
+            values, vectors = np.linalg.eigh(self._bond_matrices())
+            phases = np.exp(-1j * time_step * values)[:, None, :]
+            unitaries = (vectors * phases) @ vectors.conj().swapaxes(1, 2)
+            for bond in [*range(0, len(unitaries), 2), *range(1, len(unitaries), 2)]:
+                circuit.unitary(unitaries[bond], range(bond, min(bond + 2, self.n_qubits)))
+        if len(chosen := self.ranked[:n_terms]):
+            paulis = PauliList.from_symplectic(self.z[chosen], self.x[chosen])
+            gate = PauliEvolutionGate(SparsePauliOp(paulis, self.coeffs[chosen]), time_step)
+            circuit.compose(gate.definition, inplace=True)  # first-order Lie-Trotter
+        return circuit
+
+    def _bond_matrices(self) -> Complexes:
+        """Return the Hamiltonian of each bond. A qubit's own terms are shared between its bonds."""
+        codes = self.x[self.on_bonds] + 2 * self.z[self.on_bonds].astype(np.intp)
+        coeffs, n_bonds = self.coeffs[self.on_bonds], self.n_qubits - 1
+        if n_bonds == 0:
+            return np.asarray(np.tensordot(coeffs, _PAULIS[codes[:, 0]], 1)[None])
+        first, last = _ends(codes > 0)
+        left, right = np.clip(last - 1, 0, n_bonds - 1), np.clip(first, 0, n_bonds - 1)
+        table, rows = np.zeros((n_bonds, 4, 4)), np.arange(len(codes))
+        for bond in (left, right):  # the same bond twice, for a pair or for a qubit at an end
+            np.add.at(table, (bond, codes[rows, bond + 1], codes[rows, bond]), coeffs / 2)
+        matrices = np.einsum("nab,aij,bkl->nikjl", table, _PAULIS, _PAULIS)
+        return np.asarray(matrices.reshape(n_bonds, 4, 4))
+
+    def _spread(self, terms: Integers, reference: Bools) -> float:
+        """Return the standard deviation of the sum of `terms` in the state `reference`."""
+        terms = terms[self.x[terms].any(axis=1)]
+        x, z = self.x[terms], self.z[terms]
+        turns = (x & z).sum(axis=1) + 2 * (z & reference).sum(axis=1)
+        amplitudes = self.coeffs[terms] * np.array([1, 1j, -1, -1j])[turns % 4]
+        masks = distinct_rows(pack(x))[1]
+        totals = np.bincount(masks, amplitudes.real), np.bincount(masks, amplitudes.imag)
+        return float(np.linalg.norm(totals))
+
+
+def _ends(support: Bools) -> tuple[Integers, Integers]:
+    """Return the first and the last qubit of each row."""
+    return support.argmax(axis=1), support.shape[1] - 1 - support[:, ::-1].argmax(axis=1)
+
+
+def _gates_on_chain(support: Bools) -> Integers:
+    """Estimate each rotation's two-qubit gates: a ladder up and down, and swaps across its gaps."""
+    first, last = _ends(support)
+    weights = support.sum(axis=1)
+    return np.asarray(2 * (weights - 1) + 4 * (last - first + 1 - weights))

@@ -1,0 +1,187 @@
+"""Running a round on a real device, so that a stop at any line loses and repeats nothing."""
+
+from __future__ import annotations
+
+import logging
+import math
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from qiskit.exceptions import QiskitError
+from qiskit_ibm_runtime import Batch, Sampler, Session
+from qiskit_ibm_runtime.exceptions import (
+    RuntimeInvalidStateError,
+    RuntimeJobFailureError,
+    RuntimeJobMaxTimeoutError,
+)
+
+from hamembed._arrays import Bools
+from hamembed.hardware._budget import seconds_left, seconds_needed
+from hamembed.hardware._errors import BudgetSpentError, DeviceError
+from hamembed.hardware._experiment import Experiment
+from hamembed.hardware._ledger import Attempt, Ledger, Part, Round, SessionUse
+from hamembed.hardware._service import LostJobError, Service
+
+if TYPE_CHECKING:
+    from qiskit_ibm_runtime import RuntimeJobV2
+
+_MAX_RUNS = 3  # of a job that the device fails
+_MAX_JOB_SECONDS = 3 * 3600
+_ACCEPTING = ("Pending", "In progress, accepting new jobs")
+_log = logging.getLogger("hamembed.hardware")
+
+
+class Jobs:
+    """The jobs in `ledger`, whose lock the caller holds."""
+
+    def __init__(self, service: Service, ledger: Ledger, budget: float, mode: str) -> None:
+        self._service, self._ledger, self._budget, self._mode = service, ledger, budget, mode
+        self._group: Session | Batch | None = None
+
+    def run(
+        self, current: Round, parts: list[Part], experiment: Experiment, options: dict[str, Any]
+    ) -> list[Bools]:
+        """Return the samples of `parts`. Only what has no job yet is submitted."""
+        samples: list[Bools] = []
+        for _ in range(_MAX_RUNS):
+            self._settle(current)
+            if unsent := [p for p in parts if p.attempt is None or not p.attempt.job_ids]:
+                self._send(current, unsent, experiment, options)
+            outcomes = [(part, self._receive(current, part)) for part in parts]
+            samples += [bits for _, got in outcomes if isinstance(got, list) for bits in got]
+            parts = [part for part, got in outcomes if isinstance(got, str)]
+            if not parts:
+                return samples
+        reason = next(got for _, got in outcomes if isinstance(got, str))
+        raise DeviceError(f"A job failed {_MAX_RUNS} times. The last time: {reason}.")
+
+    def close(self) -> None:
+        """End the batch or session, if one is open. Jobs that are in it still run."""
+        if self._group is not None:
+            group, self._group = self._group, None
+            with suppress(QiskitError, OSError):  # it also ends by itself, once it is idle
+                group.close()
+
+    def settle_sessions(self) -> None:
+        for known in self._ledger.rounds:
+            for use in known.sessions:
+                if not use.closed:
+                    with suppress(DeviceError):
+                        use.seconds, use.closed = self._service.session_use(use.id)
+                        self._ledger.write(known)
+
+    def _settle(self, current: Round) -> None:
+        """Learn what became of every submission whose fate or charge is not on record."""
+        for known, part, attempt in self._ledger.attempts():
+            # This round's are searched for whatever is on record, before any is sent again.
+            if known is current and attempt is part.attempt and not attempt.job_ids:
+                self._account(known, part, attempt, self._service.find(attempt.tag, []))
+            elif not attempt.settled:
+                with suppress(LostJobError):  # its estimate then stands
+                    jobs = self._service.find(attempt.tag, attempt.job_ids)
+                    self._account(known, part, attempt, jobs)
+        self.settle_sessions()
+
+    def _account(
+        self, known: Round, part: Part, attempt: Attempt, jobs: list[RuntimeJobV2]
+    ) -> None:
+        charges = [self._service.charge(job) for job in jobs]
+        attempt.job_ids = [job.job_id() for job in jobs]
+        attempt.seconds = sum((part.estimate if c is None else c for c in charges), 0.0)
+        attempt.settled = None not in charges
+        self._ledger.write(known)
+
+    def _send(
+        self, current: Round, parts: list[Part], experiment: Experiment, options: dict[str, Any]
+    ) -> None:
+        left = seconds_left(self._ledger, parts, self._budget)
+        needed, allowance = seconds_needed(self._ledger, parts), self._service.allowance()
+        if allowance is not None and allowance < needed:  # IBM would queue the job until it is not
+            raise BudgetSpentError(
+                f"The next round needs about {needed} s of QPU time, but your IBM Quantum plan has "
+                f"{allowance:g} s left. Run again when it has more."
+            )
+        circuits = experiment.circuits
+        group = self._open_group(current, left)
+        for part in parts:
+            if part.attempt is None:
+                part.attempts.append(Attempt(part.estimate))
+            attempt = part.attempts[-1]
+            attempt.seconds, attempt.settled = part.estimate, False
+            attempt.session = group.session_id if self._mode == "session" else None
+            self._ledger.write(current)
+            # IBM enforces these limits, which add up to no more than the budget.
+            share = math.floor(left * part.estimate / sum(part.estimate for part in parts))
+            tagged = options | {
+                "environment": {"job_tags": ["hamembed", attempt.tag]},
+                "max_execution_time": min(share, _MAX_JOB_SECONDS),
+            }
+            chosen = [circuits[index] for index in part.circuits]
+            attempt.job_ids = self._submit(Sampler(group, tagged), chosen, part.shots, attempt.tag)
+            self._ledger.write(current)
+            _log.info("Round %d: submitted job %s.", current.number, attempt.job_ids[0])
+        if self._mode == "batch":
+            self.close()
+
+    def _submit(self, sampler: Sampler, circuits: list[Any], shots: int, tag: str) -> list[str]:
+        was_tried = False
+
+        def submit() -> list[str]:
+            nonlocal was_tried
+            # A request that raised may have been accepted all the same.
+            jobs = self._service.find(tag, []) if was_tried else []
+            was_tried = True
+            return [job.job_id() for job in jobs or [sampler.run(circuits, shots=shots)]]
+
+        return self._service.call("submit a job", submit)
+
+    def _open_group(self, current: Round, left: float) -> Any:
+        """Return what jobs are submitted to: the backend, a batch or a session."""
+        backend, call = self._service.backend, self._service.call
+        if self._group is not None and call("poll a session", self._group.status) not in _ACCEPTING:
+            self.close()
+        if self._group is None and self._mode == "batch":
+            self._group = call("open a batch", lambda: Batch(backend))
+        elif self._group is None and self._mode == "session":
+            self._group = call("open a session", lambda: Session(backend, math.floor(left)))
+            current.sessions.append(SessionUse(self._group.session_id))
+        return self._group or backend
+
+    def _receive(self, current: Round, part: Part) -> list[Bools] | str:
+        """Return the samples of `part`, or why its job failed if another is worth a try."""
+        attempt = part.attempts[-1]
+        try:
+            jobs = self._service.find(attempt.tag, attempt.job_ids)
+        except LostJobError as error:
+            raise DeviceError(
+                f"{error} Sign in to the account that submitted it. If it was deleted, remove "
+                f"round-{current.number:05}.npz from {self._ledger.directory} to submit anew."
+            ) from None
+        job = self._service.wait(jobs)
+        if job is None:
+            attempt.failed = True
+            self._account(current, part, attempt, jobs)
+            return self._explain(min(jobs, key=lambda job: job.cancelled()))
+        samples = self._service.fetch(job, len(part.circuits), current.references.shape[1])
+        self._ledger.write_samples(attempt, samples)
+        self._account(current, part, attempt, jobs)
+        spent = self._ledger.spent()
+        _log.info("Round %d: done; %g of %g QPU seconds used.", current.number, spent, self._budget)
+        return samples
+
+    def _explain(self, job: RuntimeJobV2) -> str:
+        try:
+            job.result()
+        except RuntimeJobMaxTimeoutError:
+            raise BudgetSpentError(
+                f"Job {job.job_id()} was stopped when it had used what was left of the budget of "
+                f"{self._budget:g} s. Raise the budget and run again to go on."
+            ) from None
+        except RuntimeInvalidStateError:
+            raise DeviceError(
+                f"Job {job.job_id()} was cancelled. Run again to submit a new one in its place."
+            ) from None
+        except RuntimeJobFailureError as error:
+            _log.info("Job %s failed.", job.job_id())
+            return self._service.quote(error)
+        raise AssertionError("A job that failed returned a result.")

@@ -1,0 +1,217 @@
+"""Sample-based Krylov quantum diagonalisation (the embedding paper's Appendix J)."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+from hamembed._checks import check_choice, check_integer, check_number, check_type
+from hamembed.hardware import Cost
+from hamembed.hardware._backends import backend_name, check_backend, is_real
+from hamembed.hardware._source import MODES, Source
+from hamembed.io._atomic import StrPath
+from hamembed.paulis import PauliSum
+from hamembed.solvers._reference import BASES
+from hamembed.solvers._skqd_rounds import Rehearsal, Rounds
+from hamembed.solvers._solver import Solution
+from hamembed.states._state import State
+
+if TYPE_CHECKING:
+    from qiskit.providers import BackendV2
+
+_MAX_STEPS = 1000
+_MAX_SHOTS_PER_ROUND = 1 << 25
+_MAX_STRINGS = 1 << 24
+
+
+@dataclass(frozen=True)
+class SKQD:
+    """Sample time evolution under ``H`` on a backend, and diagonalise ``H`` on the bitstrings.
+
+    One solve is one round of circuits. A round that starts from a sparse state, such as the last
+    round's, is a warm one, and carries that state's bitstrings. Only the circuits use a pruned
+    ``H``. Anything but ``backend="random-flips"`` needs the ``[ibm]`` extra.
+
+    Parameters
+    ----------
+    backend : Qiskit backend or str
+        A device's name, such as "ibm_pittsburgh"; "aer", a noiseless simulator; "fake_pittsburgh",
+        the same with a device's layout and gates; "fake_pittsburgh+noise"; or "random-flips", a
+        control that runs no circuits.
+    directory : path, optional
+        Keeps every job's tag, cost and samples. The same call then resumes, and submits nothing
+        twice. A real device needs it.
+    max_qpu_seconds : float, optional
+        The most QPU time for all the jobs in `directory`. A simulator counts its estimates.
+        A real device needs it.
+    every : int or "end", default 1
+        In training, sample once in every so many epochs, and for the final state; or for that
+        alone. The other steps are classical.
+    mode : {"job", "batch", "session"}, default "job"
+        IBM's execution mode. A session is also charged for the time between its jobs.
+    basis : {"mean-field", "computational"}, default "mean-field"
+        Start from the best product state, in the basis where it is all zeros, or from all zeros.
+    evolution : {"bonds", "terms"}, default "bonds"
+        A step is one unitary for each pair of neighbours, then any other terms that fit, and its
+        length follows the energy spread. Or it is the paper's: the largest terms, for ``π/2Σ|c|``.
+    time_scale : float, default 1
+        Multiplies the length of a step.
+    steps, shots : sequence of int, int, default (1, 2, 3, 4) and 4096
+        The number of steps in each circuit of a first round, and the shots of each.
+    warm_steps, warm_shots, warm_references : default (1, 2, 3, 4), 1024 and 1
+        The same for a warm round, from each of this many of the state's heaviest bitstrings.
+    max_gates : int, optional
+        The most two-qubit gates in a circuit. By default 4000 for "terms", and for "bonds" 600 or
+        as many as the bonds take.
+    max_strings : int or None, default 4000
+        The most bitstrings that a state keeps.
+    suppress_errors : bool, optional
+        Use dynamical decoupling and measurement twirling. By default only on a real device.
+    mean_flips : float, default 2
+        How many bits the control flips in a shot, on average.
+    random_state : int or None
+        Seeds the mean-field search, simulators and the control.
+    n_jobs : int, default -1
+        The number of threads; -1 is every core.
+
+    Examples
+    --------
+    >>> h = PauliSum({"XX": 1.0, "ZZ": 1.0})
+    >>> round(SKQD("random-flips", random_state=0).solve(h).energy, 10)
+    -2.0
+    """
+
+    backend: str | BackendV2
+    _: KW_ONLY
+    directory: StrPath | None = None
+    max_qpu_seconds: float | None = None
+    every: int | str = 1
+    mode: str = "job"
+    basis: str = "mean-field"
+    evolution: str = "bonds"
+    time_scale: float = 1.0
+    steps: Sequence[int] = (1, 2, 3, 4)
+    shots: int = 4096
+    warm_steps: Sequence[int] = (1, 2, 3, 4)
+    warm_shots: int = 1024
+    warm_references: int = 1
+    max_gates: int | None = None
+    max_strings: int | None = 4000
+    suppress_errors: bool | None = None
+    mean_flips: float = 2.0
+    random_state: int | None = None
+    n_jobs: int | None = -1
+
+    def __post_init__(self) -> None:
+        check_backend(self.backend)
+        if self.directory is not None and not isinstance(self.directory, str | os.PathLike):
+            raise TypeError(f"directory must be a path, got {self.directory!r}.")
+        if self.directory == "":
+            raise ValueError("directory is empty; name a folder.")
+        check_choice("mode", self.mode, MODES)
+        check_choice("basis", self.basis, BASES)
+        check_choice("evolution", self.evolution, ("bonds", "terms"))
+        if isinstance(self.every, str):
+            check_choice("every", self.every, ("end",))
+        else:
+            self._keep("every", check_integer("every", self.every))
+        self._keep("time_scale", check_number("time_scale", self.time_scale, most=1e9, strict=True))
+        self._keep("mean_flips", check_number("mean_flips", self.mean_flips))
+        self._keep("warm_references", check_integer("warm_references", self.warm_references))
+        self._check_round("steps", "shots", 1)
+        self._check_round("warm_steps", "warm_shots", self.warm_references)
+        self._check_optional()
+
+    @classmethod
+    def paper(cls, backend: str | BackendV2, **overrides: Any) -> Self:
+        """Return the protocol of the paper's Appendix J, with any options in `overrides`."""
+        protocol: dict[str, Any] = {
+            "basis": "computational",
+            "evolution": "terms",
+            "steps": range(13),
+            "shots": 25_000,
+            "warm_steps": (1, 2, 3),
+            "warm_shots": 8192,
+            "warm_references": 4,
+            "max_strings": None,
+            "suppress_errors": True,
+        }
+        return cls(backend, **protocol | overrides)
+
+    def solve(self, h: PauliSum, initial: State | None = None) -> Solution:
+        """Find a low-energy state of `h`, starting from `initial` if it is given.
+
+        Raises
+        ------
+        hamembed.hardware.BudgetSpentError
+            If the round would pass `max_qpu_seconds`.
+        hamembed.hardware.DeviceError
+            If IBM Quantum cannot be reached, or does not run the job.
+        """
+        return self._rounds.solve(self, h, initial)
+
+    def dry_run(self, h: PauliSum, initial: State | None = None) -> Cost:
+        """Build and check the circuits of `solve`, and return their cost. Nothing is sent."""
+        rehearsal = Rehearsal(self)
+        rehearsal.solve(self, h, initial)
+        return rehearsal.cost()
+
+    @property
+    def qpu_seconds_used(self) -> float:
+        """The QPU time of all jobs in `directory`, or without one, of this solver's."""
+        if self.directory is None:
+            return self._rounds.source.ledger.spent()
+        ledger = Source(self.backend, self.directory, None, self.mode).ledger
+        ledger.read()  # not the one that a round in another thread may be using
+        return ledger.spent()
+
+    @cached_property
+    def _rounds(self) -> Rounds:
+        return Rounds(Source(self.backend, self.directory, self.max_qpu_seconds, self.mode))
+
+    def _variant(self, **changes: Any) -> Self:
+        """Return a copy that shares this solver's connection and budget."""
+        variant = object.__new__(type(self))
+        vars(variant).update(vars(self) | {"_rounds": self._rounds} | changes)
+        return variant
+
+    def _protocol(self) -> dict[str, Any]:
+        """Return all that decides the results, as plain data."""
+        local = ("directory", "max_qpu_seconds", "mode", "n_jobs")
+        options = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in local}
+        return options | {"backend": backend_name(self.backend)}
+
+    def _keep(self, name: str, value: object) -> None:
+        """Store an option in one form, so that 2 and 2.0 do not look like different runs."""
+        object.__setattr__(self, name, value)
+
+    def _check_round(self, steps: str, shots: str, n_references: int) -> None:
+        given = getattr(self, steps)
+        if isinstance(given, str) or not hasattr(given, "__len__"):
+            raise TypeError(f"{steps} must be a sequence of integers, got {given!r}.")
+        check_integer(f"The length of {steps}", len(given), most=_MAX_STEPS)
+        counts = [check_integer(f"Each of {steps}", k, least=0, most=_MAX_STEPS) for k in given]
+        self._keep(steps, tuple(counts))
+        most = _MAX_SHOTS_PER_ROUND // (len(counts) * n_references)
+        self._keep(shots, check_integer(shots, getattr(self, shots), most=most))
+
+    def _check_optional(self) -> None:
+        for name, least in (("max_gates", 1), ("max_strings", 1), ("random_state", 0)):
+            if (value := getattr(self, name)) is not None:
+                most = _MAX_STRINGS if least else float("inf")
+                self._keep(name, check_integer(name, value, least=least, most=most))
+        if self.max_qpu_seconds is not None:
+            check_number("max_qpu_seconds", self.max_qpu_seconds)
+        if self.suppress_errors is not None:
+            check_type("suppress_errors", self.suppress_errors, bool)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # scikit-learn's clones must draw on one budget
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        # A live backend holds the account's token. Its name is enough to connect again.
+        return state | ({"backend": backend_name(self.backend)} if is_real(self.backend) else {})

@@ -1,0 +1,187 @@
+"""What `SKQD` does in a solve, in a classical step between its rounds, and in a dry run."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hamembed._arrays import Bools, unpack
+from hamembed._threads import count_threads
+from hamembed.hardware._backends import CONTROL
+from hamembed.hardware._cost import Cost, total_cost
+from hamembed.hardware._device import Device
+from hamembed.hardware._evolution import Evolution
+from hamembed.hardware._experiment import Experiment, count_terms
+from hamembed.hardware._ledger import Round
+from hamembed.hardware._source import Source, random_flips
+from hamembed.paulis import PauliSum
+from hamembed.solvers._iterative import Iterative
+from hamembed.solvers._mean_field import MeanField
+from hamembed.solvers._reference import reference_state
+from hamembed.solvers._sampled_span import identify, solve_on_samples
+from hamembed.solvers._solver import Solution, check_problem
+from hamembed.states._product import ProductState
+from hamembed.states._state import State
+from hamembed.states._vectors import SparseState
+
+if TYPE_CHECKING:
+    from hamembed.solvers._skqd import SKQD
+
+_REHEARSAL_SHOTS = 64
+
+
+class Problem:
+    """One solve, in the basis where it is sampled."""
+
+    def __init__(self, options: SKQD, h: PauliSum, initial: State | None) -> None:
+        check_problem(h, initial)
+        self.options, self.n_threads = options, count_threads(options.n_jobs)
+        self.h, self.carried = reference_state(h, initial, options.basis, _mean_field(options))
+        self.is_warm = isinstance(initial, SparseState)
+        self.steps = options.warm_steps if self.is_warm else options.steps
+        self.shots = options.warm_shots if self.is_warm else options.shots
+        heaviest = self.carried.largest(options.warm_references if self.is_warm else 1)[0]
+        self.references = unpack(heaviest, h.n_qubits)
+        protocol = options._protocol()
+        del protocol["every"], protocol["max_strings"]  # they change no round's circuits
+        self.key, self.sketch = identify(
+            h, initial, json.dumps(protocol, sort_keys=True), self.n_threads
+        )
+
+    def adopt(self, known: Round, h: PauliSum) -> None:
+        """Take the basis that `known` was sampled in: a new search may end in another."""
+        self.references = known.references
+        if known.basis is not None:
+            basis, carried = ProductState(known.basis), self.carried
+            self.h = basis.rotate(h)
+            self.carried = SparseState(h.n_qubits, carried.words, carried.amplitudes, basis)
+
+    def rng(self) -> np.random.Generator:
+        """Return draws that differ from round to round, and are the same when a round recurs."""
+        if self.options.random_state is None:
+            return np.random.default_rng()
+        digest = hashlib.sha256(self.sketch.astype("<f4").tobytes()).digest()
+        return np.random.default_rng([self.options.random_state, *digest[:8]])
+
+    def experiment(self, device: Device, n_terms: int | None) -> Experiment:
+        """Return the circuits, with `n_terms` or else with as many terms as fit."""
+        options = self.options
+        evolution = Evolution.of(self.h, by_bonds=options.evolution == "bonds")
+        if n_terms is None:
+            deepest = max(*self.steps, *options.steps, *options.warm_steps)
+            n_terms = count_terms(
+                evolution, device, options.time_scale, self.references, deepest, options.max_gates
+            )
+        return Experiment(
+            evolution, device, n_terms, options.time_scale, self.references, self.steps
+        )
+
+    def kept_terms(self, earlier: int | None) -> int | None:
+        """The paper fixes the number of terms in its first round."""
+        return earlier if self.is_warm and self.options.evolution == "terms" else None
+
+    def flips(self, shots: int) -> Bools:
+        total = shots * len(self.steps)
+        return random_flips(self.references, total, self.options.mean_flips, self.rng())
+
+    def solve(self, samples: Bools) -> Solution:
+        cap = self.options.max_strings
+        return solve_on_samples(self.h, self.carried, samples, cap, self.n_threads)
+
+
+@dataclass
+class Rounds:
+    """Solves that draw on `source`."""
+
+    source: Source
+
+    def check(self, options: SKQD, n_qubits: int) -> None:
+        """Raise now whatever a round would raise about the backend or the directory."""
+        if options.backend != CONTROL:
+            self.source.check_safeguards()
+            self.source.device(n_qubits, count_threads(options.n_jobs))
+            with self.source.ledger.locked():
+                pass
+
+    def solve(self, options: SKQD, h: PauliSum, initial: State | None) -> Solution:
+        self.source.check_safeguards()
+        problem = Problem(options, h, initial)
+        if options.backend == CONTROL:
+            return problem.solve(problem.flips(problem.shots))
+        source, ledger = self.source, self.source.ledger
+        device = source.device(h.n_qubits, problem.n_threads)
+        with source.held(), ledger.locked():
+            if (current := ledger.find(problem.key, problem.sketch)) is not None:
+                problem.adopt(current, h)
+                experiment = problem.experiment(device, current.n_terms)
+            else:
+                earlier = (r.n_terms for r in reversed(ledger.rounds) if r.key == problem.key)
+                experiment = problem.experiment(device, problem.kept_terms(next(earlier, None)))
+                basis = problem.carried.basis
+                current = Round(
+                    problem.key,
+                    problem.sketch,
+                    None if basis is None else basis.bloch,
+                    problem.references,
+                    experiment.n_terms,
+                    experiment.parts(problem.shots),
+                )
+                ledger.add(current)
+            samples = source.sample(current, experiment, options.suppress_errors, problem.rng())
+        return problem.solve(samples)
+
+
+class Rehearsal(Rounds):
+    """Counts what rounds would cost, and answers with a few random flips.
+
+    Circuits are built for one first round and one warm round, and the others cost the same.
+    """
+
+    def __init__(self, options: SKQD) -> None:
+        if options.backend == CONTROL:
+            raise ValueError(f"{CONTROL} runs no circuits, so a dry run has nothing to count.")
+        super().__init__(Source(options.backend, None, None, "job"))
+        self._costs: list[Cost] = []
+        self._by_kind: dict[tuple[int, bool, int], Cost] = {}
+        self._n_terms: int | None = None
+
+    def check(self, options: SKQD, n_qubits: int) -> None:
+        self.source.device(n_qubits, count_threads(options.n_jobs))
+
+    def solve(self, options: SKQD, h: PauliSum, initial: State | None) -> Solution:
+        problem = Problem(options, h, initial)
+        kind = h.n_qubits, problem.is_warm, len(problem.references)
+        if kind not in self._by_kind:
+            device = self.source.device(h.n_qubits, problem.n_threads)
+            experiment = problem.experiment(device, problem.kept_terms(self._n_terms))
+            self._n_terms, self._by_kind[kind] = experiment.n_terms, experiment.cost(problem.shots)
+        self._costs.append(self._by_kind[kind])
+        return problem.solve(problem.flips(_REHEARSAL_SHOTS // len(problem.references) + 1))
+
+    def cost(self) -> Cost:
+        return total_cost(self._costs)
+
+
+@dataclass(frozen=True)
+class BetweenRounds:
+    """The solver of the training steps that do not sample. It keeps what earlier rounds found."""
+
+    options: SKQD
+
+    def solve(self, h: PauliSum, initial: State | None = None) -> Solution:
+        options = self.options
+        if options.basis == "computational" and options.every == "end":
+            return Iterative(tol=1e-8, n_jobs=options.n_jobs).solve(h, initial)
+        if not isinstance(initial, SparseState):
+            return _mean_field(options).solve(h, initial)
+        rotated, carried = reference_state(h, initial, options.basis, _mean_field(options))
+        n_threads = count_threads(options.n_jobs)
+        return solve_on_samples(rotated, carried, None, options.max_strings, n_threads)
+
+
+def _mean_field(options: SKQD) -> MeanField:
+    return MeanField(tol=1e-8, random_state=options.random_state, n_jobs=options.n_jobs)

@@ -1,0 +1,233 @@
+"""The solver, on simulators."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import qiskit_ibm_runtime
+from qiskit_aer import AerSimulator
+from qiskit_ibm_runtime.accounts import AccountNotFoundError, InvalidAccountError
+
+import oracles
+import spin_models
+from archives import read_archive
+from hamembed import Circuit, PauliSum, Propagator
+from hamembed.hardware import BudgetSpentError, DeviceError, _backends
+from hamembed.solvers import SKQD, MeanField
+from ibm_stand_in import SMALL, TOKEN, Account, line
+from state_kinds import KINDS, random_state
+
+QUICK = {"shots": 256, "warm_shots": 256, "random_state": 0, "n_jobs": 1}
+TERMS = oracles.random_terms(np.random.default_rng(0), 4, 40) | {"IIII": 0.5}
+H = PauliSum(TERMS)
+
+
+def embedding(n_qubits, n_layers, n_rows):
+    circuit = Circuit.ring(n_qubits=n_qubits, n_layers=n_layers)
+    angles = np.random.default_rng(0).normal(size=(n_rows, circuit.n_angles))
+    plan = Propagator(circuit, PauliSum.mean_z(n_qubits), n_jobs=1)
+    return plan.weighted_sum(angles, np.resize([-0.5, 0.5], n_rows) / n_rows) + 0.5
+
+
+def ground_energy(h):
+    return np.linalg.eigvalsh(h.to_qiskit().to_matrix())[0]
+
+
+@pytest.mark.parametrize(
+    "h",
+    [
+        PauliSum({"Y": 1.0, "Z": 0.5}),
+        PauliSum({"IY": 1.0, "ZI": 0.5, "XX": 0.3}),
+        H,
+        embedding(5, 3, 20),
+        *(
+            PauliSum.from_sparse(model(n), n)
+            for model, n in [
+                (spin_models.heisenberg, 5),
+                (spin_models.distant_pairs, 4),
+                (spin_models.graph_state, 4),
+            ]
+        ),
+    ],
+    ids=["one", "two", "random", "embedding", "heisenberg", "distant", "graph state"],
+)
+def test_small_cases_reach_exact_diagonalisation(h):
+    solution = SKQD(AerSimulator(max_parallel_threads=1), random_state=0, n_jobs=1).solve(h)
+    assert solution.energy == pytest.approx(ground_energy(h), abs=1e-8)
+    assert solution.state.expectation(h) == pytest.approx(solution.energy, abs=1e-9)
+
+
+def test_the_papers_rounds_reach_it_too_and_keep_their_terms_and_strings(directory):
+    options = QUICK | {"suppress_errors": False, "max_gates": 700}
+    solver = SKQD.paper(AerSimulator(max_parallel_threads=1), directory=directory, **options)
+    first = solver.solve(H)
+    assert first.energy == pytest.approx(ground_energy(H), abs=1e-8)
+    # Alone, this Hamiltonian would keep 400 terms, and its circuits would flip nothing.
+    later = solver.solve(PauliSum.from_sparse([("Z", [0], 1.0)], 4) + H * 1e-9, first.state)
+    np.testing.assert_array_equal(later.state.words, first.state.words)
+    second = solver.solve(H * 0.9, first.state)
+    cold, _, warm = (read_archive(path) for path in sorted(directory.glob("round-*")))
+    assert [len(r[0]["content"]["parts"][0]["circuits"]) for r in (cold, warm)] == [13, 12]
+    assert warm[0]["content"]["n_terms"] == cold[0]["content"]["n_terms"] < 40
+    heaviest = np.argsort(-np.abs(first.state.to_vector()))[:4]
+    references = warm[1][warm[0]["content"]["references"]["$array"]]
+    np.testing.assert_array_equal(references, oracles.bitstrings(heaviest, 4))
+    assert second.energy == pytest.approx(0.9 * first.energy)
+
+
+def test_fifty_qubits_beat_mean_field_and_the_control_from_samples_alone(directory):
+    h = embedding(50, 3, 448)
+    options = {"shots": 512, "random_state": 0, "n_jobs": 1}
+    solution = SKQD("aer", directory=directory, **options).solve(h)
+    [sampled] = (read_archive(path)[1] for path in directory.glob("hamembed-*"))
+    assert set(solution.state.words[:, 0]) == {0, *np.concatenate(list(sampled.values()))[:, 0]}
+    control = SKQD("random-flips", **options).solve(h)
+    assert solution.energy < control.energy < MeanField(random_state=0, n_jobs=1).solve(h).energy
+
+
+@pytest.mark.parametrize("basis", ["mean-field", "computational"])
+@pytest.mark.parametrize("kind", [None, *KINDS])
+def test_the_energy_is_that_of_the_state_from_any_start(basis, kind):
+    initial = kind and random_state(kind, np.random.default_rng(0), 4)[0]
+    solution = SKQD("random-flips", basis=basis, max_strings=5, **QUICK).solve(H, initial)
+    vector = solution.state.to_vector()
+    assert oracles.expectation(oracles.dense(TERMS), vector) == pytest.approx(solution.energy)
+    assert solution.dimension == 5
+
+
+@pytest.mark.parametrize("make", [SKQD, SKQD.paper])
+def test_units_do_not_matter_and_nor_does_an_empty_h(make):
+    solver = make("aer", **SMALL, random_state=0, suppress_errors=False)
+    energies = [solver.solve(scale * H).energy / scale for scale in (2.0**-900, 2.0**900)]
+    assert max(energies) < oracles.dense(TERMS)[0, 0].real
+    assert min(energies) >= ground_energy(H) - 1e-9
+    for terms in ({"II": -2.0}, {"XY": 0.0}):
+        assert solver.solve(PauliSum(terms)).energy == terms.get("II", 0)
+
+
+def test_noise_cannot_grow_the_subspace_past_its_cap():
+    h, state = embedding(20, 2, 10), None
+    solver = SKQD("random-flips", mean_flips=3, max_strings=100, **QUICK)
+    energies = [MeanField(random_state=0).solve(h).energy]
+    for _ in range(4):
+        solution = solver.solve(h, state)
+        state = solution.state
+        energies.append(solution.energy)
+        assert solution.dimension == len(state.words) == 100
+    assert energies == sorted(set(energies), reverse=True)
+
+
+def test_a_noisy_backend_gives_strings_that_its_circuits_do_not():
+    h, options = PauliSum.mean_z(3), SMALL | {"shots": 2048, "random_state": 0}
+    assert SKQD("aer", **options).solve(h).dimension == 1
+    noisy = SKQD(line(), **options).solve(h)
+    assert (noisy.dimension > 1, noisy.energy) == (True, pytest.approx(-1))
+
+
+def test_a_seed_repeats_a_simulation_which_counts_against_the_budget():
+    solver = SKQD("aer", **SMALL, max_qpu_seconds=7, random_state=0)
+    np.testing.assert_array_equal(solver.solve(H).state.words, solver.solve(H).state.words)
+    assert solver.qpu_seconds_used == 6
+    with pytest.raises(BudgetSpentError):
+        solver.solve(H)
+
+
+def test_a_directory_belongs_to_one_backend(server, directory):
+    SKQD("aer", directory=directory, **SMALL).solve(H)
+    with pytest.raises(ValueError, match=r"holds the jobs of aer\. Use that backend"):
+        SKQD(Account(server).device, directory=directory, max_qpu_seconds=9).solve(H)
+    with pytest.raises(ValueError, match="must be a folder"):
+        SKQD("aer", directory=directory / "lock").solve(H)
+
+
+def test_a_directory_of_version_1_is_still_read(directory):
+    directory.mkdir()
+    for path in (Path(__file__).parents[1] / "fixtures" / "version_1.jobs").glob("*.npz"):
+        (directory / path.name).write_bytes(path.read_bytes())
+    h = PauliSum({"XXI": 1.0, "IYY": 0.5, "ZIZ": 0.7, "IIX": 0.3})
+    solver = SKQD("aer", directory=directory, max_qpu_seconds=0, shots=64, random_state=0)
+    assert solver.solve(h).energy == pytest.approx(ground_energy(h))
+    assert solver.qpu_seconds_used == 3
+
+
+@pytest.mark.parametrize("given", [{}, {"directory": "x"}, {"max_qpu_seconds": 9}], ids=str)
+def test_a_real_device_needs_both_safeguards_except_in_a_dry_run(server, given):
+    for backend in (Account(server).device, "ibm_made_up"):
+        with pytest.raises(ValueError, match=r"needs both a directory.*and max_qpu_seconds"):
+            SKQD(backend, **given).solve(H)
+    assert SKQD(Account(server).device, **SMALL, **given).dry_run(H).shots == 64
+    assert (server.jobs, Path("x").exists()) == ([], False)
+
+
+@pytest.mark.parametrize(
+    ("fault", "advice"),
+    [
+        (AccountNotFoundError("none"), "Set QISKIT_IBM_TOKEN"),
+        (InvalidAccountError(f"bad {TOKEN}"), r"sign in .*\(InvalidAccountError\)\. Check"),
+        (None, "no device called 'ibm_other'"),
+    ],
+)
+def test_a_missing_account_or_device_says_what_to_do(server, monkeypatch, fault, advice):
+    def sign_in():
+        if fault is not None:
+            raise fault
+        return Account(server)
+
+    monkeypatch.setattr(qiskit_ibm_runtime, "QiskitRuntimeService", sign_in)
+    with pytest.raises(DeviceError, match=advice) as caught:
+        SKQD("ibm_other").dry_run(H)
+    assert TOKEN not in str(caught.value)
+
+
+def test_a_missing_extra_is_named_and_the_control_needs_none(monkeypatch):
+    monkeypatch.setitem(sys.modules, "qiskit_aer", None)
+    with pytest.raises(ImportError, match=r"pip install 'hamembed\[ibm\]'"):
+        SKQD("aer").solve(H)
+    script = (
+        "import sys, hamembed as h; h.solvers.SKQD('random-flips').solve(h.PauliSum({'X': 1.0}));"
+        "sys.exit(any(name.startswith('qiskit') for name in sys.modules))"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_fake_devices_by_name():
+    assert _backends.open_backend("fake_manila", 1).options.noise_model is None
+    assert _backends.open_backend("fake_manila+noise", 1).options.noise_model is not None
+    with pytest.raises(ValueError, match="no device called 'fake_atlantis'"):
+        SKQD("fake_atlantis").solve(H)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "error"),
+    [
+        ("backend", "pittsburgh", ValueError),
+        ("backend", AerSimulator, TypeError),
+        ("directory", 3, TypeError),
+        ("directory", "", ValueError),
+        ("max_qpu_seconds", np.inf, ValueError),
+        ("max_qpu_seconds", -1, ValueError),
+        ("every", 0, ValueError),
+        ("every", "last", ValueError),
+        ("mode", "dedicated", ValueError),
+        ("basis", "rotated", ValueError),
+        ("evolution", "exact", ValueError),
+        ("time_scale", 0, ValueError),
+        ("steps", 4, TypeError),
+        ("steps", [], ValueError),
+        ("steps", range(10**9), ValueError),
+        ("warm_steps", [-1], ValueError),
+        ("shots", 10**9, ValueError),
+        ("warm_shots", 0, ValueError),
+        ("warm_references", 0.5, TypeError),
+        ("max_gates", 0, ValueError),
+        ("max_strings", 0, ValueError),
+        ("suppress_errors", "yes", TypeError),
+        ("mean_flips", np.nan, ValueError),
+        ("random_state", -1, ValueError),
+    ],
+)
+def test_bad_options_are_refused(name, value, error):
+    with pytest.raises(error, match=name):
+        SKQD(**{"backend": "aer", name: value})
