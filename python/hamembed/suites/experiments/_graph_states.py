@@ -1,0 +1,159 @@
+"""The embedding paper's Appendix F: Figure 2."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from hamembed._arrays import Bools, Floats, Integers
+from hamembed.circuits import Circuit
+from hamembed.learning import HamiltonianEmbeddingClassifier
+from hamembed.paulis import PauliSum, add_sums
+from hamembed.propagation import Propagator
+from hamembed.solvers import Exact
+from hamembed.states import State
+from hamembed.suites._images import load_fashion_mnist
+from hamembed.suites.appendices._charts import doubling_axis, even_sizes, panels, plot_means
+from hamembed.suites.appendices._graphs import GraphState, prism, stabiliser_product
+from hamembed.suites.sweeps import (
+    Cell,
+    Finding,
+    Option,
+    Options,
+    Report,
+    Row,
+    Suite,
+    first_seed_option,
+    seeds_of,
+    seeds_option,
+)
+
+_N_TRAIN, _N_TEST = 1000, 400  # a fifth of the training rows go to validation
+_NOTES = (
+    (
+        "The paper plots its results without numbers. It names no classes of Fashion-MNIST, "
+        "syndrome or optimiser: we take dresses and shirts, a random syndrome, and Adam at "
+        "Appendix H's rate."
+    ),
+    (
+        "The qubits run round one cycle and then the other. Numbered rung by rung, the same graph "
+        "state would need a bond of at most 16, so this shows no classical hardness."
+    ),
+)
+
+
+def parent_hamiltonian(n_qubits: int, label: int) -> PauliSum:
+    """Return Eq F3's ``O(y)``. Label 1 flips every other stabiliser, from the first."""
+    graph = prism(n_qubits)
+    checks = [
+        (-1 if label and a % 2 == 0 else 1) * stabiliser_product(graph, members)
+        for a, members in enumerate(np.eye(n_qubits, dtype=bool))
+    ]
+    return (1 - add_sums(checks) / n_qubits) / 2
+
+
+def _encoding(n_qubits: int) -> Circuit:
+    return Circuit(n_qubits, [(letter, [a]) for a in range(n_qubits) for letter in "YZ"])
+
+
+def teacher_labels(X: Floats, alpha: Floats, syndrome: Bools) -> Integers:
+    """Return the label of lower energy in the graph state with this syndrome (Eq F10)."""
+    n = len(syndrome)
+    plan = Propagator(_encoding(n), parent_hamiltonian(n, 0) - parent_hamiltonian(n, 1), n_jobs=1)
+    lead = plan.expectation(X.repeat(2, axis=1) * alpha, GraphState(prism(n), syndrome))
+    return (lead > 0).astype(int)
+
+
+def _cells(options: Options) -> Iterator[Cell]:
+    sizes = even_sizes(options)
+    return ({"qubits": n, "seed": seed} for seed in seeds_of(options) for n in sizes)
+
+
+def _measure(qubits: int, seed: int, epochs: int) -> Iterator[Row]:
+    rng = np.random.default_rng([seed, qubits])
+    X = rng.choice(load_fashion_mnist(qubits)[0], _N_TRAIN + _N_TEST, replace=False)
+    alpha = rng.uniform(-np.pi, np.pi, 2 * qubits)
+    syndrome = (rng.integers(1, 2**qubits) >> np.arange(qubits)) % 2 == 1
+    y = teacher_labels(X, alpha, syndrome)
+    train, test = (X[:_N_TRAIN], y[:_N_TRAIN]), (X[_N_TRAIN:], y[_N_TRAIN:])
+    model = HamiltonianEmbeddingClassifier.paper(
+        encoding=_encoding(qubits),
+        readout={label: 1 - parent_hamiltonian(qubits, label) for label in (0, 1)},
+        feature_mask=np.eye(qubits, 1 + qubits, 1, bool).repeat(2, axis=0),
+        initial_weights=rng.normal(alpha, 0.25)[:, None],
+        loss="hinge",
+        margin=0.05,
+        l2=0,
+        n_epochs=epochs,
+        solver=Exact(tol=1e-6, n_jobs=1),
+        random_state=seed,
+        n_jobs=1,
+    ).fit(*train)
+    (state,) = model.states_
+    run = {
+        "entropy": state.entanglement_entropy(qubits // 2) / np.log(2),
+        "majority": np.mean(test[1] == round(train[1].mean())),
+    }
+    for bond in (1 << power for power in range(qubits // 2 + 1)):
+        vector = state.truncate(bond).to_vector()  # at a large bond, the vector is the faster form
+        yield {
+            "bond": bond,
+            "fidelity": abs(np.vdot(vector, state.to_vector())) ** 2,
+            "accuracy": model.with_states([State.from_vector(vector)]).score(*test),
+            **run,
+        }
+
+
+def _report(table: pd.DataFrame, options: Options) -> Report:
+    comparisons = []
+    for n, rows in table.groupby("qubits"):
+        whole = rows[rows["bond"] == 2 ** (n // 2)]
+        comparisons += [
+            Finding.mean(f"{n} qubits: entropy of a cycle, of {n // 2} bits", whole["entropy"]),
+            Finding.mean(f"{n} qubits: accuracy of the commoner label", whole["majority"]),
+        ]
+        for bond in sorted({2, 2 ** (n // 2 - 1)}):
+            part = rows[rows["bond"] == bond]
+            comparisons += [
+                Finding.mean(f"{n} qubits: {measure} at bond {bond}", part[measure])
+                for measure in ("fidelity", "accuracy")
+            ]
+        comparisons.append(Finding.mean(f"{n} qubits: accuracy, exact state", whole["accuracy"]))
+    return Report(comparisons, {"graph-states": _plot(table)}, _NOTES)
+
+
+def _plot(table: pd.DataFrame) -> Figure:
+    figure, (fidelity, accuracy) = panels(2)
+    figure.suptitle("Figure 2: the learnt state, truncated, with 95% intervals")
+    for axes, measure in (fidelity, "fidelity"), (accuracy, "accuracy"):
+        for n, rows in table.groupby("qubits"):
+            plot_means(axes, rows, "bond", measure, f"{n} qubits")
+        doubling_axis(axes, table["bond"], "Bond dimension")
+    fidelity.set(ylabel="Fidelity with the exact state", ylim=(-0.02, 1.02))
+    accuracy.set(ylabel="Test accuracy", ylim=(0.45, 1.01))
+    fidelity.legend()
+    return figure
+
+
+SUITE = Suite(
+    description="Train on labels from a graph-state teacher, truncate the exact ground state, and "
+    "plot fidelity and accuracy against bond dimension (the embedding paper's Figure 2).",
+    options=(
+        Option(
+            "qubits",
+            (6, 8, 10, 12, 14, 16),
+            "even sizes; each step up takes about five times as long",
+            quick=(6, 8, 10),
+            selects=True,
+            least=6,
+            most=24,
+        ),
+        Option("epochs", 30, "steps of Adam on the weights", least=1, most=100_000),
+        seeds_option(5, quick=3),
+        first_seed_option(),
+    ),
+    cells=_cells,
+    measure=_measure,
+    report=_report,
+)

@@ -1,0 +1,209 @@
+"""The embedding paper's Appendix G: Figures 3 and 4."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from hamembed.solvers import DMRG, ImaginaryTime, Solver
+from hamembed.suites.appendices._charts import doubling_axis, even_sizes, panels, plot_means
+from hamembed.suites.appendices._graphs import echelon, exact_bond
+from hamembed.suites.appendices._parity_task import (
+    ParityTask,
+    accuracy,
+    rank_failure,
+    ridge_accuracy,
+    training_size,
+)
+from hamembed.suites.sweeps import (
+    Cell,
+    Finding,
+    Option,
+    Options,
+    Report,
+    Row,
+    Suite,
+    first_seed_option,
+    seeds_of,
+    seeds_option,
+)
+from hamembed.surrogates import PauliRidge
+
+_BONDS = tuple(2**power for power in range(1, 12))
+_N_TEST = 500
+_L2 = 1e-4  # the paper gives none; this shrinks no score by more than a tenth up to 60 qubits
+_TRAINED, _EXACT = "trained MPS", "exact state, optimal weights"
+_RIDGES = "ridge, optimal weights", "ridge, own weights", "ridge, the MPS model's weights"
+_MEASURES = {
+    "accuracy_0.1": "Test accuracy, η = 0.1",
+    "accuracy_0.01": "Test accuracy, η = 0.01",
+    "energy": "Lowest training energy",
+    "margin": "Mean signed test margin",
+}
+
+
+def estimated_seconds(n_qubits: int, bond: int, epochs: int, solver: str) -> float:
+    """Return about the CPU time of one fit on an AMD EPYC. A clock would not be reproducible."""
+    cuts = np.arange(1, n_qubits)
+    bonds = np.minimum(bond, 2.0 ** np.minimum(cuts, n_qubits - cuts))
+    per_row = 14e-6 * n_qubits + 5e-8 * (bonds**3).sum()
+    if solver == "imaginary-time":
+        per_row += 17e-6 * (bonds**2).sum()
+    return float((epochs + 1) * training_size(n_qubits) * per_row)
+
+
+def _cells(options: Options) -> Iterator[Cell]:
+    def fits(n: int, bond: int) -> bool:
+        seconds = estimated_seconds(n, bond, options["epochs"], options["solver"])
+        return bond <= 1 << (n // 2) and seconds <= float(options["budget"])
+
+    bonds = {n: [None, *(bond for bond in _BONDS if fits(n, bond))] for n in even_sizes(options)}
+    for seed in seeds_of(options):
+        yield from ({"qubits": n, "bond": b, "seed": seed} for n in bonds for b in bonds[n])
+
+
+def _solver(name: str, bond: int, seed: int) -> Solver:
+    """Return a solver that does little, since each epoch goes on from the last one's state."""
+    if name == "dmrg":
+        return DMRG(max_bond=bond, max_sweeps=1, n_restarts=0, random_state=seed, n_jobs=1)
+    return ImaginaryTime(max_bond=bond, max_steps=1, random_state=seed)
+
+
+def _measure(qubits: int, bond: int | None, seed: int, epochs: int, solver: str) -> Iterator[Row]:
+    rng = np.random.default_rng([seed, qubits])
+    task = ParityTask.draw(qubits, rng)
+    train, (X, y) = task.rows(training_size(qubits), rng), task.rows(_N_TEST, rng)
+    start = task.model(task.first_weights(rng), n_epochs=epochs)
+    trial = {"rank": len(echelon(train[0] != 0)), "exact_bond": exact_bond(task.graph)}
+
+    def row(name: str, fitted: Any, energy: float | None = None) -> Row:
+        margins = (2 * y - 1) * fitted.decision_function(X)
+        scores = {f"accuracy_{eta}": accuracy(margins, eta) for eta in (0.1, 0.01)}
+        return {"model": name, **scores, "margin": margins.mean(), "energy": energy, **trial}
+
+    if bond is None:
+        model = task.optimal_model().fit(*train)
+        yield row(_EXACT, model, model.training_energy_)
+        yield row(_RIDGES[0], PauliRidge(model, l2=_L2, n_jobs=1).fit(*train))
+        yield row(_RIDGES[1], PauliRidge(start, l2=_L2, train_weights=True, n_jobs=1).fit(*train))
+    else:
+        model = start.set_params(solver=_solver(solver, bond, seed)).fit(*train)
+        yield row(_TRAINED, model, min(model.training_energy_, *(e.energy for e in model.history_)))
+        yield row(_RIDGES[2], PauliRidge(model, l2=_L2, n_jobs=1).fit(*train))
+
+
+def _at_best_bond(table: pd.DataFrame) -> pd.DataFrame:
+    """Keep, of each trial's bonds, the one with the best test accuracy, as Figure 4 does."""
+    trial = ["qubits", "seed"]
+    ranked = table[table["model"] == _TRAINED].sort_values(["accuracy_0.01", "margin"])
+    best = ranked.drop_duplicates(trial, keep="last")[[*trial, "bond"]]
+    return pd.concat([table[table["bond"].isna()], table.merge(best)])
+
+
+def _report(table: pd.DataFrame, options: Options) -> Report:
+    chosen, trained, comparisons = _at_best_bond(table), table[table["model"] == _TRAINED], []
+    for n, rows in chosen.groupby("qubits"):
+        for name in _TRAINED, _EXACT, *_RIDGES:
+            if len(values := rows["accuracy_0.01"][rows["model"] == name]):
+                formula = ridge_accuracy(n, training_size(n)) if name == _RIDGES[0] else None
+                comparisons.append(Finding.mean(f"{n} qubits: {name}", values, formula))
+    for (n, bond), rows in trained.groupby(["qubits", "bond"]):
+        name = f"{n} qubits: {_TRAINED}, bond {bond:.0f}"
+        comparisons.append(Finding.mean(name, rows["accuracy_0.01"]))
+    figures = {"stabilizer-parity": _plot_sizes(chosen)}
+    if len(trained):
+        figures["stabilizer-parity-bonds"] = _plot_bonds(trained)
+    return Report(comparisons, figures, _notes(table, options))
+
+
+def _notes(table: pd.DataFrame, options: Options) -> list[str]:
+    caps = table[table["bond"].notna()].groupby("qubits")["bond"].max()
+    reach = ", ".join(f"{bond:.0f} at {n} qubits" for n, bond in caps.items()) or "none"
+    exact = table[table["model"] == _EXACT]
+    risk = max(rank_failure(n, training_size(n)) for n in set(table["qubits"]))
+    return [
+        (
+            "Each number is a test accuracy in which a margin under 0.01 counts a half. The paper "
+            "plots its results without numbers, so the only published values are those of Eq G57."
+        ),
+        (
+            f"A budget of about {options['budget']:g} CPU seconds a fit allows these bonds: "
+            f"{reach}. The paper goes to 2,048. Where no bond is named, each trial's best on the "
+            "test rows is taken, as in the paper."
+        ),
+        (
+            "The exact state is not trained like the MPS: it is given the optimal weights, and "
+            "found from the training rows by elimination over GF(2). So the task is classically "
+            "easy."
+        ),
+        (
+            f"The rows fixed every sign in {(exact['rank'] == exact['qubits']).sum()} of "
+            f"{len(exact)} trials. By Eq G32 a trial fails to with probability at most {risk:.2g}."
+        ),
+    ]
+
+
+def _plot_bonds(trained: pd.DataFrame) -> Figure:
+    figure, all_axes = panels(2, 2)
+    figure.suptitle("Figure 3: trained matrix-product states, with 95% intervals")
+    for axes, (measure, label) in zip(all_axes, _MEASURES.items(), strict=True):
+        for n, rows in trained.groupby("qubits"):
+            plot_means(axes, rows, "bond", measure, f"{n} qubits")
+        low, high = {"energy": (0, 0.5), "margin": (0, 1)}.get(measure, (0.5, 1))
+        axes.set(ylabel=label, ylim=(low - 0.02, high + 0.02))
+        doubling_axis(axes, trained["bond"], "Bond dimension")
+    all_axes[0].legend()
+    return figure
+
+
+def _plot_sizes(chosen: pd.DataFrame) -> Figure:
+    figure, (axes,) = panels(1)
+    figure.set_size_inches(9, 4.4)
+    for name, fmt in zip((_EXACT, *_RIDGES), ("s-", "o-", "^--", "v:"), strict=True):
+        if len(rows := chosen[chosen["model"] == name]):
+            plot_means(axes, rows, "qubits", "accuracy_0.01", name, fmt)
+    trials, sizes = chosen[chosen["model"] == _TRAINED], sorted(set(chosen["qubits"]))
+    label = "trained MPS within the budget, each trial"
+    axes.plot(trials["qubits"], trials["accuracy_0.01"], "x", c="C4", label=label)
+    dense = range(sizes[0], sizes[-1] + 1)
+    axes.plot(
+        dense, [ridge_accuracy(n, training_size(n)) for n in dense], "k", lw=1, label="Eq G57"
+    )
+    axes.set(title="Figure 4", xlabel="Qubits", ylabel=_MEASURES["accuracy_0.01"], xticks=sizes)
+    axes.set_ylim(0.48, 1.02)
+    figure.legend(loc="outside right center")
+    return figure
+
+
+SUITE = Suite(
+    description="Learn the signs of a graph state's stabilisers with matrix-product states of "
+    "rising bond dimension, beside the exact state and the Pauli ridge surrogates (the embedding "
+    "paper's Appendix G).",
+    options=(
+        Option(
+            "qubits",
+            (12, 24, 36, 48, 60),
+            "even sizes",
+            quick=(12, 24),
+            selects=True,
+            least=4,
+            most=128,
+        ),
+        Option(
+            "budget",
+            20.0,
+            "leave out the bonds at which one fit is expected to take more CPU seconds than this",
+            quick=1.5,
+            selects=True,
+        ),
+        Option("solver", "dmrg", "what trains the state", choices=("dmrg", "imaginary-time")),
+        Option("epochs", 12, "steps of Adam on the weights", quick=6, least=1, most=100_000),
+        seeds_option(10, quick=2),
+        first_seed_option(),
+    ),
+    cells=_cells,
+    measure=_measure,
+    report=_report,
+)
