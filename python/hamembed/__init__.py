@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from hamembed.learning import (
         HamiltonianEmbeddingClassifier,
         HamiltonianEmbeddingClassifierCV,
+        PrivateHamiltonianEmbeddingClassifier,
         load,
     )
 
@@ -24,6 +25,7 @@ _LAZY = {
     "HamiltonianEmbeddingClassifier": "hamembed.learning",
     "HamiltonianEmbeddingClassifierCV": "hamembed.learning",
     "certify": "hamembed.certificates",
+    "PrivateHamiltonianEmbeddingClassifier": "hamembed.learning",
     "load": "hamembed.learning",
 }
 
@@ -32,6 +34,7 @@ __all__ = [
     "HamiltonianEmbeddingClassifier",
     "HamiltonianEmbeddingClassifierCV",
     "PauliSum",
+    "PrivateHamiltonianEmbeddingClassifier",
     "Propagator",
     "State",
     "__version__",

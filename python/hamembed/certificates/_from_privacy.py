@@ -1,8 +1,12 @@
 """What the privacy paper's results say about a fitted classifier."""
 
+from dataclasses import replace
+
+from hamembed import bounds
 from hamembed.bounds import Bound
-from hamembed.bounds._bound import not_applicable
+from hamembed.bounds._bound import not_applicable, proven, rounded
 from hamembed.learning._fitted import FittedClassifier
+from hamembed.privacy import PrivacySpent
 
 
 def privacy_bounds(model: FittedClassifier) -> dict[str, Bound]:
@@ -10,11 +14,57 @@ def privacy_bounds(model: FittedClassifier) -> dict[str, Bound]:
 
     Each result starts from a limit on what training reveals, and ordinary training sets none.
     """
-    reason = (
-        "It needs a limit on what training reveals about its rows. This model was not trained "
-        "privately, and may reveal them."
+    spent: PrivacySpent | None = getattr(model, "privacy_spent_", None)
+    if spent is None:
+        return _lacking(
+            "It needs a limit on what training reveals about its rows. This model was not trained "
+            "privately, and may reveal them."
+        )
+    rest = _lacking(
+        "It needs a limit on the divergence of the model from the whole training set. Privacy "
+        "gives one only with delta = 0 and finitely many possible rows."
     )
+    return rest | {
+        "privacy": _guarantee(spent),
+        "expected_gap": _expected_gap(spent),
+        "group_privacy": _pairs(spent),
+    }
 
+
+def _guarantee(spent: PrivacySpent) -> Bound:
+    change = "replacing" if spent.neighbours == "replace-one" else "adding or removing"
+    assumptions = [
+        f"Delta is {spent.delta:g}, and neighbours differ by {change} one row.",
+        "Classes, bounds and settings were chosen without looking at the rows.",
+        "No other fit of these rows is published.",
+        "Arithmetic is exact, and the machine that trained is trusted.",
+    ]
+    source = "Gaussian releases, priced by dp-accounting"
+    return proven("epsilon", spent.epsilon, source=source, assumptions=assumptions)
+
+
+def _expected_gap(spent: PrivacySpent) -> Bound:
+    """Swapping a training row for a new one changes its loss by at most the total variation."""
+    replaced = replace(spent, neighbours="replace-one")  # the same ledger; its epsilon is not used
+    value, source = replaced.delta_at(0.0), "ours, from the privacy curve at epsilon 0"
+    if replaced.mu is not None:
+        # Leaving one row's terms out costs a divergence of μ²/8, so I ≤ Nμ²/8.
+        gap = bounds.expected_gap(replaced.mu**2 / 8, n_records=1)
+        value, source = min((value, source), (gap.value, gap.source))
+    assumptions = [
+        "The rows are independent and identically distributed.",
+        "The gap is averaged over training sets and noise, so it does not certify this one model.",
+    ]
+    return proven("expected gap", value, source=source, assumptions=assumptions, trivial=1.0)
+
+
+def _pairs(spent: PrivacySpent) -> Bound:
+    bound = bounds.group_privacy(spent.epsilon, spent.delta, group_size=2)
+    size = f"This is the delta for two rows, at epsilon {rounded(2 * spent.epsilon, 'upper')}."
+    return replace(bound, assumptions=(*bound.assumptions, size))
+
+
+def _lacking(reason: str) -> dict[str, Bound]:
     def lacking(quantity: str, results: str) -> Bound:
         return not_applicable(quantity, reason, source=f"privacy paper, {results}")
 

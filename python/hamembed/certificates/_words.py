@@ -23,6 +23,7 @@ _TITLES = {
     "gradient_variance": "Gradient variance, or signal left to train on",
     "steep_weights": "Weights that carry such a signal",
     "gradient_error": "Gradient error from an inexact state",
+    "privacy": "Epsilon of differential privacy",
     "expected_gap": "Average gap between training and true error",
     "probable_gap": "That gap in one run of training",
     "loss_floor": "Least true error",

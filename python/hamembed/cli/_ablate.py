@@ -122,8 +122,10 @@ def _run(args: argparse.Namespace) -> None:
 
 def _load(args: argparse.Namespace) -> Problem:
     from hamembed.cli._saved_model import SavedModel
+    from hamembed.learning.surrogates._source import check_not_private
 
     saved = SavedModel.load(args.model, n_jobs=args.jobs)
+    check_not_private(saved.classifier)
     read = partial(saved.read_labelled_rows, header=args.header, target=args.target)
     X, y = read(args.table)
     if len(y) != (n_seen := saved.classifier.n_samples_):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+from hamembed.bounds._bound import rounded
 from hamembed.cli._messages import NOTHING_QUANTUM, counted, listing, printable
 from hamembed.cli._saved_model import feature_names
 from hamembed.cli._training_table import Layout
@@ -21,12 +22,14 @@ def is_product_state(model: FittedClassifier) -> bool:
 def describe(model: FittedClassifier, layout: Layout | None) -> dict[str, Any]:
     """Return the facts about `model`, which was trained on a table of that `layout` if any."""
     left_out = {} if layout is None else layout.left_out
-    confusion = model.training_confusion_
+    # A private model records nothing exact about its rows.
+    confusion = getattr(model, "training_confusion_", None)
+    spent = getattr(model, "privacy_spent_", None)
     return {
         "estimator": type(model).__name__,
         "target": None if layout is None else layout.target,
         "classes": model.classes_.tolist(),
-        "n_rows": model.n_samples_,
+        "n_rows": getattr(model, "n_samples_", None),
         "columns": feature_names(model),
         "left_out": left_out | ({} if model._columns is None else model._columns.left_out),
         "n_qubits": model.n_qubits_,
@@ -35,8 +38,11 @@ def describe(model: FittedClassifier, layout: Layout | None) -> dict[str, Any]:
         "n_weights": model.weights_.size,
         "product_state": is_product_state(model),
         "chosen_settings": getattr(model, "best_params_", None),
-        "training_accuracy": float(confusion.trace() / confusion.sum()),
-        "training_confusion": confusion.tolist(),
+        "training_accuracy": None
+        if confusion is None
+        else float(confusion.trace() / confusion.sum()),
+        "training_confusion": None if confusion is None else confusion.tolist(),
+        "privacy": spent and spent.to_dict(),
         "feature_importances": model.feature_importances_.tolist(),
         "history": [asdict(epoch) for epoch in model.history_],
     }
@@ -49,6 +55,7 @@ def format_description(facts: Mapping[str, Any]) -> str:
     )
     registers = "" if facts["n_registers"] == 1 else f"{facts['n_registers']} registers of "
     settings = (facts["chosen_settings"] or {}).items()
+    rows = "a secret number of rows" if facts["n_rows"] is None else counted(facts["n_rows"], "row")
     fields = {
         "Model": facts["estimator"],
         "Target": printable(facts["target"] or ""),
@@ -59,10 +66,15 @@ def format_description(facts: Mapping[str, Any]) -> str:
         "Circuit": f"{registers}{counted(facts['n_qubits'], 'qubit')} and "
         f"{counted(facts['n_angles'], 'angle')}; {counted(facts['n_weights'], 'weight')}",
         "Settings chosen": listing(f"{name}={_brief(value)}" for name, value in settings),
-        "Trained on": f"{counted(facts['n_rows'], 'row')}, "
-        f"for {counted(len(facts['history']), 'epoch')}",
-        "Training accuracy": f"{facts['training_accuracy']:.3f} (expect less on unseen rows)",
+        "Trained on": f"{rows}, for {counted(len(facts['history']), 'epoch')}",
     }
+    if (spent := facts["privacy"]) is None:
+        accuracy = facts["training_accuracy"]
+        fields["Training accuracy"] = f"{accuracy:.3f} (expect less on unseen rows)"
+    else:
+        epsilon, releases = rounded(spent["epsilon"], "upper"), spent["ledger"]
+        fields["Privacy"] = f"ε = {epsilon}, δ = {spent['delta']:g}, {spent['neighbours']}"
+        fields["Noised releases"] = listing(f"{r['name']} ({r['count']:,})" for r in releases)
     width = max(map(len, fields))
     lines = [f"{name:{width}}   {value}" for name, value in fields.items() if value]
     general = "The trained state may be entangled. Predicting with it needs no quantum device."

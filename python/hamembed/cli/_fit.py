@@ -20,6 +20,7 @@ from hamembed.cli._hardware import (
 )
 from hamembed.cli._messages import note, printable
 from hamembed.cli._paths import check_writable
+from hamembed.cli._private import add_privacy_options, check_privacy_options, private_problem
 from hamembed.cli._training import add_training_options, new_classifier
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ def register(commands: Commands) -> None:
             "cells.data --no-header --drop 0 --class-weight balanced --out cells.npz",
             "large.parquet --no-search --checkpoint progress.npz --out large.npz",
             "wine.csv --solver skqd --backend ibm_pittsburgh --dry-run --out wine.npz",
+            "patients.csv --epsilon 1 --delta 1e-5 --schema patients.toml --out private.npz",
         ],
     )
     parser.set_defaults(run=_run)
@@ -52,26 +54,34 @@ def register(commands: Commands) -> None:
         solvers=(*SOLVERS, SKQD_NAME),
     )
     add_hardware_options(parser)
+    add_privacy_options(parser)
     add_json(parser)
 
 
 def _run(args: argparse.Namespace) -> None:
-    check_writable("--out", args.out, others={"table": args.table, "checkpoint": args.checkpoint})
+    check_privacy_options(args)
+    inputs = {"table": args.table, "schema": args.schema, "public table": args.public}
+    check_writable("--out", args.out, others=inputs | {"checkpoint": args.checkpoint})
     if args.checkpoint is not None:
-        check_writable("--checkpoint", args.checkpoint, others={"table": args.table})
+        check_writable("--checkpoint", args.checkpoint, others=inputs)
     skqd = chosen_skqd(args)
 
     from hamembed.cli._description import describe, format_description
     from hamembed.cli._training_table import METADATA_KEY, read_training_table
 
-    X, y, layout = read_training_table(args)
-    model = new_classifier(args, args.checkpoint)
+    if args.epsilon is None:
+        X, y, layout = read_training_table(args)
+        model = new_classifier(args, args.checkpoint)
+        doing = "Choosing settings, then training." if args.search else "Training."
+    else:
+        model, table = private_problem(args)
+        X, y, layout, doing = table.X, table.y, table.layout, "Training privately."
     if skqd is not None:
         model.set_params(solver=skqd)
     if args.dry_run:
         print(format_cost(args, model.dry_run(X, y)))
         return
-    note("Choosing settings, then training." if args.search else "Training.")
+    note(doing)
     with reporting_jobs():
         model.fit(X, y)
     model.metadata_[METADATA_KEY] = asdict(layout)
@@ -83,8 +93,9 @@ def _run(args: argparse.Namespace) -> None:
         print(format_description(facts))
         if skqd is not None:
             print(usage_line(skqd))
+        command = "evaluate" if args.epsilon is None else "certify"
         print(
             printable(
-                f"Saved {args.out}. For its accuracy on unseen rows, run 'hamembed evaluate'."
+                f"Saved {args.out}. For its accuracy on unseen rows, run 'hamembed {command}'."
             )
         )

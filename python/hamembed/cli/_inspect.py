@@ -70,6 +70,8 @@ def _run(args: argparse.Namespace) -> None:
         facts["plots"] = _plot(args, facts, saved.classifier.history_, counts, names, title)
     if args.json:
         print(json.dumps(facts, allow_nan=False))
+    elif counts is None:
+        print(format_description(facts))
     else:
         print(format_description(facts), _format_confusion(counts, names, title), sep="\n\n")
 
@@ -106,7 +108,7 @@ def _plot(
     args: argparse.Namespace,
     facts: dict[str, Any],
     history: list[Epoch],
-    counts: list[list[float]],
+    counts: list[list[float]] | None,
     classes: list[str],
     title: str,
 ) -> list[str]:
@@ -118,19 +120,21 @@ def _plot(
     if args.plots.exists() and not args.plots.is_dir():
         raise ValueError(f"--plots must name a folder, but {args.plots} is a file.")
     args.plots.mkdir(parents=True, exist_ok=True)
-    paths = [args.plots / name for name in _PLOTS]
-    for path in paths:
+    curves, confusion, use = (args.plots / name for name in _PLOTS)
+    figures = {}
+    if facts["privacy"] is None:  # a private fit measures nothing on its rows
+        figures[curves] = _plots.training_curves(history)
+    if counts is not None:
+        matrix = np.array(counts, dtype=float)
+        figures[confusion] = _plots.confusion_matrix(matrix, classes, title=printable(title))
+    figures[use] = _plots.feature_use(np.array(facts["feature_importances"]), facts["columns"])
+    for path in figures:
         check_writable("--plots", path, others={"model": args.model, "table": args.table})
-    figures = (
-        _plots.training_curves(history),
-        _plots.confusion_matrix(np.array(counts, dtype=float), classes, title=printable(title)),
-        _plots.feature_use(np.array(facts["feature_importances"]), facts["columns"]),
-    )
-    for figure, path in zip(figures, paths, strict=True):
+    for path, figure in figures.items():
         with replacing(path) as stream:
             figure.savefig(stream, format="png", dpi=120, bbox_inches="tight")
         note(f"Wrote {path}.")
-    return [str(path) for path in paths]
+    return [str(path) for path in figures]
 
 
 def _format_confusion(counts: list[list[float]], classes: list[str], title: str) -> str:

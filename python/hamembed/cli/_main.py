@@ -12,11 +12,11 @@ import warnings
 from collections.abc import Sequence
 
 from hamembed._core import __version__
-from hamembed.cli import _ablate, _bench, _certify, _evaluate, _fit, _inspect, _predict
+from hamembed.cli import _ablate, _audit, _bench, _certify, _evaluate, _fit, _inspect, _predict
 from hamembed.cli._arguments import Parser
 from hamembed.cli._messages import note
 
-_SUBCOMMANDS = (_evaluate, _fit, _predict, _inspect, _certify, _ablate, _bench)
+_SUBCOMMANDS = (_evaluate, _fit, _predict, _inspect, _certify, _ablate, _audit, _bench)
 _MISTAKE = 2
 _INTERRUPTED = 130  # 128 + SIGINT, as shells report it
 _READER_GONE = 141  # 128 + SIGPIPE

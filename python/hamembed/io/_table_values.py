@@ -158,3 +158,15 @@ def _to_float(cell: str, mark: str) -> float:
     if cell.endswith((")", "-")):
         cell = "-" + cell.strip("()-")
     return float(cell.replace(",", ".").replace("−", "-").replace("%", "e-2"))
+
+
+def read_number(cell: str, marks: str) -> float:
+    """Return the value of a cell, or NaN, without regard to any other cell.
+
+    Where a point or a comma could be read either way, it is a decimal mark if it is in `marks`.
+    """
+    fitting = [mark for mark, pattern in _NUMBER.items() if re.fullmatch(pattern, cell)]
+    if not fitting:
+        return {"true": 1.0, "false": 0.0}.get(cell.lower(), np.nan)
+    likely = [mark for mark in fitting if mark in marks]
+    return _to_float(cell, ([mark for mark in likely if mark in cell] or likely or fitting)[0])

@@ -66,9 +66,12 @@ class Checkpoint:
 
     def write(self) -> None:
         if self.path is not None:
-            progress = None if self.progress is None else _store_progress(self.progress)
-            content = {name: value for name, value in vars(self).items() if name != "path"}
-            _FORMAT.write(self.path, content | {"progress": progress})
+            _FORMAT.write(self.path, self._content())
+
+    def _content(self) -> Tree:
+        progress = None if self.progress is None else _store_progress(self.progress)
+        content = {name: value for name, value in vars(self).items() if name != "path"}
+        return content | {"progress": progress}
 
     @classmethod
     def _restore(cls, path: StrPath, tree: Tree) -> Self:

@@ -6,10 +6,12 @@ from hamembed.learning._embedding_choice import ReadoutFunction, is_row_function
 from hamembed.learning._fitted import FittedClassifier
 from hamembed.learning._model_file import read_model
 from hamembed.learning._search import HamiltonianEmbeddingClassifierCV
+from hamembed.learning.private._classifier import PrivateHamiltonianEmbeddingClassifier
 
 _KINDS: tuple[type[FittedClassifier], ...] = (
     HamiltonianEmbeddingClassifier,
     HamiltonianEmbeddingClassifierCV,
+    PrivateHamiltonianEmbeddingClassifier,
 )
 
 

@@ -16,8 +16,9 @@ from hamembed.learning._columns import ColumnEncoder
 from hamembed.learning._embedding_choice import ReadoutFunction, restore_embedding
 from hamembed.learning._model import Model, count_registers
 from hamembed.learning._progress import restore_history
-from hamembed.learning._scaling import Scaling
+from hamembed.learning._scaling import restore_scaling
 from hamembed.learning._settings import restore_settings, store_settings
+from hamembed.privacy._ledger import restore_spent
 
 E = TypeVar("E", bound=BaseEstimator)
 
@@ -57,6 +58,8 @@ def write_model(path: StrPath, estimator: BaseEstimator) -> None:
         "facts": store_settings({name: fitted[name] for name in _FACTS if name in fitted}),
         "metadata": json.dumps(estimator.metadata_),
     }
+    if "privacy_spent_" in fitted:
+        content["privacy"] = estimator.privacy_spent_.to_dict()
     _FORMAT.write(path, content)
 
 
@@ -87,18 +90,18 @@ def _restore(tree: Tree, kinds: Mapping[str, type[E]], readout: ReadoutFunction 
     check_integer("the number of classes", len(classes), least=2)
     model = _restore_model(tree, len(classes), readout)
     n_inputs = model.weights.shape[2] - 1
-    scaling = [check_floats(k, tree["scaling"][k], (n_inputs,)) for k in ("centre", "spread")]
-    check_number("the least spread", scaling[1].min(), strict=True)
     vars(estimator).update(
         classes_=classes,
         history_=restore_history(tree["history"]),
         metadata_=dict(json.loads(tree["metadata"])),
         _model=model,
-        _scaling=Scaling(*scaling),
+        _scaling=restore_scaling(tree["scaling"], n_inputs),
         _inverse_temperature=check_number("the temperature", tree["inverse_temperature"]),
         **_restore_columns(tree, n_inputs),
     )
     vars(estimator).update(_restore_facts(tree, len(classes), estimator.n_features_in_))
+    if "epsilon" in kind._get_param_names():
+        estimator.privacy_spent_ = restore_spent(tree["privacy"])
     return estimator
 
 

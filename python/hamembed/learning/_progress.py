@@ -18,17 +18,17 @@ class Epoch:
     ----------
     index : int
         Counts from 0.
-    loss, accuracy, energy : float
+    loss, accuracy, energy : float or None
         Weighted means over the rows as training saw them: with input noise, and before each step.
-        The loss leaves out the penalty.
+        The loss leaves out the penalty. A private fit measures nothing, and gives None.
     validation_accuracy : float or None
         On the rows held out, if any were.
     """
 
     index: int
-    loss: float
-    accuracy: float
-    energy: float
+    loss: float | None
+    accuracy: float | None
+    energy: float | None
     validation_accuracy: float | None = None
 
 
@@ -37,8 +37,9 @@ def restore_history(entries: list[Tree]) -> list[Epoch]:
     history = [Epoch(**entry) for entry in entries]
     for epoch in history:
         check_integer("an epoch's index", epoch.index, least=0)
-        for value in (epoch.loss, epoch.accuracy, epoch.energy, epoch.validation_accuracy or 0.0):
-            check_number("an epoch's measurement", value, least=-math.inf)
+        for value in (epoch.loss, epoch.accuracy, epoch.energy, epoch.validation_accuracy):
+            if value is not None:
+                check_number("an epoch's measurement", value, least=-math.inf)
     return history
 
 

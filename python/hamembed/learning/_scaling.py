@@ -1,12 +1,14 @@
 """Standardising features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
 from sklearn.preprocessing import StandardScaler
 
 from hamembed._arrays import Bools, Floats
+from hamembed._checks import check_floats, check_number
+from hamembed.io._archive import Tree
 from hamembed.learning._rows import Rows
 
 _MAX_SIZE = 1e100  # Adam squares the gradient, which grows with the features
@@ -43,3 +45,22 @@ class Scaling:
                 f"X holds a value too large to use: after any scaling, the limit is {_MAX_SIZE:g}."
             )
         return scaled
+
+
+@dataclass(frozen=True)
+class BoundedScaling(Scaling):
+    """A scaling that first clips each feature to its declared bounds."""
+
+    low: Floats
+    high: Floats
+
+    def __call__(self, features: Floats) -> Floats:
+        return super().__call__(np.clip(features, self.low, self.high))
+
+
+def restore_scaling(tree: Tree, n_features: int) -> Scaling:
+    """Undo ``vars(scaling)``."""
+    kind = BoundedScaling if "low" in tree else Scaling
+    parts = {f.name: check_floats(f.name, tree[f.name], (n_features,)) for f in fields(kind)}
+    check_number("the least spread", parts["spread"].min(), strict=True)
+    return kind(**parts)

@@ -6,6 +6,7 @@ from hamembed.privacy._check import Condition, PrivacyCheck, Witness, check, che
 from hamembed.privacy._curve import PrivacyCurve
 from hamembed.privacy._epsilon import least_epsilon
 from hamembed.privacy._least_noise import least_noise
+from hamembed.privacy._ledger import PrivacySpent, Release
 from hamembed.privacy._mechanisms import (
     depolarized_encoding,
     noisy_count,
@@ -22,6 +23,8 @@ __all__ = [
     "Condition",
     "PrivacyCheck",
     "PrivacyCurve",
+    "PrivacySpent",
+    "Release",
     "Report",
     "Witness",
     "admissibility",

@@ -22,6 +22,7 @@ from hamembed.learning._labels import plain_labels
 from hamembed.learning._model import Model
 from hamembed.learning._solver_choice import training_dmrg
 from hamembed.learning.surrogates._source import (
+    check_not_private,
     fixed_readouts,
     hamiltonians,
     settings_of,
@@ -96,6 +97,7 @@ def ablate(
     """
     if not isinstance(model, FittedClassifier):
         raise TypeError(f"model must be a classifier of hamembed, got {type(model).__name__}.")
+    check_not_private(model)
     if not isinstance(bond_dimensions, Sequence | np.ndarray):
         raise TypeError(f"bond_dimensions must be a list of integers, got {bond_dimensions!r}.")
     if callback is not None and not callable(callback):

@@ -18,6 +18,7 @@ from hamembed.learning._progress import Progress
 from hamembed.learning._rows import Rows
 from hamembed.learning._run import prepare
 from hamembed.learning._training import Trainer
+from hamembed.learning.private._classifier import PrivateHamiltonianEmbeddingClassifier
 from hamembed.paulis import PauliSum
 from hamembed.states import State
 
@@ -37,8 +38,17 @@ class Untrained(HamiltonianEmbeddingClassifier):
         self._model = Model(trainer.embedding, first.weights, (zeros,) * len(first.weights))
 
 
+def check_not_private(model: FittedClassifier) -> None:
+    if isinstance(model, PrivateHamiltonianEmbeddingClassifier):
+        raise ValueError(
+            "A surrogate or an ablation of a private model would not be private: it reads the rows "
+            "without noise. To see what the state adds, compare with a fit that releases no H."
+        )
+
+
 def settings_of(model: FittedClassifier) -> dict[str, Any]:
     """Return the parameters of a `HamiltonianEmbeddingClassifier` that trains as `model` does."""
+    check_not_private(model)
     defaults = HamiltonianEmbeddingClassifier().get_params(deep=False)
     own = {name: v for name, v in model.get_params(deep=False).items() if name in defaults}
     return dict(defaults | own | getattr(model, "best_params_", {}) | QUIET, warm_start=False)
@@ -48,6 +58,7 @@ def training_rows(
     model: FittedClassifier, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
 ) -> Rows:
     """Encode, scale and weight a training set as the fitted `model` does."""
+    check_not_private(model)
     features = read_features(model, X, model._columns)
     examples = label_examples(model._columns, features, y, sample_weight)
     known, found = model.classes_.tolist(), examples.classes.tolist()

@@ -1,0 +1,106 @@
+"""The schema of a private table: all that may be known about it without reading its rows."""
+
+from __future__ import annotations
+
+import argparse
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from hamembed.cli._messages import listing
+from hamembed.cli._training_table import read_training_table
+from hamembed.io._table_target import label_key
+from hamembed.learning._column_kinds import to_numbers
+from hamembed.learning._columns import ColumnEncoder, _Category, _Number
+
+_MAX_BYTES = 16 << 20
+_KEYS = ("target", "classes", "bounds", "categories", "decimal")
+
+
+@dataclass(frozen=True)
+class Schema:
+    """`bounds` are by column, or else one pair for every column that has no categories."""
+
+    target: str | None
+    classes: list[Any]
+    bounds: dict[str, Any] | list[Any]
+    categories: dict[str, Any]
+    decimal: str | None = None
+    left_out: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def names(self) -> list[str]:
+        """The columns that it names, other than the target."""
+        named = self.bounds if isinstance(self.bounds, dict) else {}
+        return [*named, *self.categories, *self.left_out]
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """Read a TOML file. docs/private-training.md describes it."""
+        with path.open("rb") as stream:
+            data = stream.read(_MAX_BYTES + 1)
+        try:
+            if len(data) > _MAX_BYTES:
+                raise ValueError("it is over 16 MiB.")
+            return cls._checked(tomllib.loads(data.decode("utf-8-sig")))
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise ValueError(
+                f"Cannot read the schema {path}: expected TOML in UTF-8, with text in straight "
+                f'quotes, as in classes = ["no", "yes"]. {error}'
+            ) from error
+        except ValueError as error:
+            raise ValueError(f"Cannot use the schema {path}: {error}") from error
+
+    @classmethod
+    def of_public_table(cls, args: argparse.Namespace) -> Self:
+        """Take the classes, ranges and levels that the table ``--public`` holds."""
+        X, y, layout = read_training_table(
+            argparse.Namespace(**vars(args) | {"table": args.public})
+        )
+        encoder, bounds, categories = ColumnEncoder.fit(X), {}, {}
+        for column in encoder.columns:
+            if isinstance(column, _Number):
+                values = to_numbers(X[column.name])[0]
+                bounds[column.name] = [float(np.nanmin(values)), float(np.nanmax(values))]
+            elif isinstance(column, _Category):
+                common = [group[0] for group in column.groups if len(group) == 1]
+                categories[column.name] = common + ([] if column.base is None else [column.base])
+        left_out = dict.fromkeys(
+            [*layout.left_out, *encoder.left_out], "the public table has no use for it"
+        )
+        return cls(layout.target, sorted(set(y.tolist())), bounds, categories, None, left_out)
+
+    @classmethod
+    def _checked(cls, tree: dict[str, Any]) -> Self:
+        if stray := [key for key in tree if key not in _KEYS]:
+            raise ValueError(f"it has {listing(map(repr, stray))}; expected {listing(_KEYS)}.")
+        if "classes" not in tree:
+            raise ValueError(
+                "it needs classes = [...] above any [section]: the labels that may occur. Reading "
+                "them from the table would reveal whether a rare one is present."
+            )
+        target, classes = tree.get("target"), tree["classes"]
+        bounds, categories = tree.get("bounds", {}), tree.get("categories", {})
+        if not _is_list(classes) or len({label_key(str(c)) for c in classes}) < len(classes):
+            raise ValueError(f"classes must list different labels, got {classes!r:.200}.")
+        if not isinstance(target, str | int | None):
+            raise ValueError(f"target must be a column's name or number, got {target!r:.200}.")
+        for name, pair in bounds.items() if isinstance(bounds, dict) else [("all", bounds)]:
+            if not _is_list(pair) or [type(side) in (int, float) for side in pair] != [True] * 2:
+                raise ValueError(
+                    f"the bounds of {name!r} must be two numbers [low, high], got {pair!r:.200}. "
+                    "Put quotes around a name that has a dot or a space."
+                )
+        if not isinstance(categories, dict) or not all(map(_is_list, categories.values())):
+            raise ValueError('under [categories], each line must be like site = ["lake", "pond"].')
+        if tree.get("decimal") not in (None, ".", ","):
+            raise ValueError(f'decimal must be "." or ",", got {tree["decimal"]!r:.200}.')
+        target = None if target is None else str(target)
+        return cls(target, classes, bounds, categories, tree.get("decimal"))
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str | int | float) for item in value)

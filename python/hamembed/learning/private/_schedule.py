@@ -1,0 +1,93 @@
+"""From a private estimator's settings to its releases, and to the training loop's settings."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from hamembed._checks import check_choice, check_integer, check_number
+from hamembed.learning._classifier import HamiltonianEmbeddingClassifier
+from hamembed.learning._readouts import is_operator
+from hamembed.learning.private._record import Record
+from hamembed.learning.private._survey import survey_needs
+from hamembed.learning.private._trainer import GRADIENT, HAMILTONIAN, steps_per_epoch
+from hamembed.privacy._budget import Need, calibrate, check_epsilon
+from hamembed.privacy._ledger import MAX_COUNT, REACH, Release, check_delta
+
+_SHARED = ("n_qubits", "n_layers", "encoding", "readout", "solver", "n_epochs", "learning_rate")
+_N_QUBITS = 6  # more angles take more noise, and gain nothing at these budgets
+_REFERENCE_SIGNAL = 180  # that of 10,000 rows of 50 features at ε = 1
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """What will be released and when. Not even the number of rows has a say in it."""
+
+    epsilon: float
+    delta: float
+    neighbours: str
+    needs: tuple[Need, ...]
+    release_epochs: tuple[int, ...]
+    sampling_rate: float
+    clip_norm: float
+
+    @classmethod
+    def check(cls, settings: Mapping[str, Any]) -> Self:
+        if not isinstance(settings["scale"], bool | np.bool_):
+            raise TypeError(f"scale must be True or False, got {settings['scale']!r}.")
+        if settings["readout"] is not None and not is_operator(settings["readout"]):
+            raise ValueError(
+                "A private fit takes one operator as its readout. One that the label or the row "
+                "chooses would show in which strings H holds."
+            )
+        rate = check_number("sampling_rate", settings["sampling_rate"], least=1e-3, most=1)
+        n_steps = steps_per_epoch(rate)
+        n_epochs = check_integer("n_epochs", settings["n_epochs"], most=MAX_COUNT // n_steps)
+        n_releases = check_integer("n_releases", settings["n_releases"], least=0, most=n_epochs)
+        share = check_number(
+            "hamiltonian_share", settings["hamiltonian_share"], least=1e-3, most=0.9
+        )
+        needs = survey_needs(bool(settings["scale"]))
+        if n_releases:
+            needs.append(Need(HAMILTONIAN, share, n_releases))
+        rest = 1 - sum(need.share for need in needs)
+        return cls(
+            check_epsilon(settings["epsilon"]),
+            check_delta(settings["delta"]),
+            check_choice("neighbours", settings["neighbours"], REACH),
+            (*needs, Need(GRADIENT, rest, n_epochs * n_steps, rate)),
+            # H says little until the weights have moved, so the first release waits a while.
+            tuple(n_epochs * (8 * k + 1) // (8 * n_releases) for k in range(n_releases)),
+            rate,
+            check_number("clip_norm", settings["clip_norm"], least=1e-6, most=1e6),
+        )
+
+    def plan(self) -> tuple[Release, ...]:
+        return calibrate(self.needs, self.epsilon, self.delta, self.neighbours)
+
+
+def loop_settings(settings: Mapping[str, Any], record: Record) -> dict[str, Any]:
+    """Return the ordinary classifier's settings, with nothing left to choose from the rows."""
+    n_features, steps = len(record.scaling.centre), record.curator.planned(GRADIENT)
+    # How far rows that all pulled one way would stand out from the noise on one angle's weights.
+    signal = record.n_rows * steps.sampling_rate * math.sqrt(steps.count) / steps.noise_multiplier
+    signal /= math.sqrt(1 + n_features) * _REFERENCE_SIGNAL
+    signal = min(max(signal, 0.05), 20.0)
+    # A weak signal calls for a smooth model, and a penalty that soon undoes what the noise did.
+    chosen: dict[str, Any] = {
+        "batch_size": None,
+        "input_noise": 0.0,
+        "solve_fraction": 0.0,
+        "sharpness": 14.0,
+        "learning_rate": 0.03 * max(signal**-0.3, 1.0),
+        "l2": 0.005 * settings["clip_norm"] / signal,
+        "frequency_scale": min(0.42 * max(signal, 0.6) ** 0.45 * math.sqrt(50 / n_features), 1.2),
+        "weight_scale": 0.01,
+        "bias_scale": 1.5,
+    }
+    if isinstance(settings["encoding"], str) and settings["readout"] is None:
+        chosen["n_qubits"] = _N_QUBITS
+    given = {name: settings[name] for name in _SHARED if settings[name] is not None}
+    return dict(HamiltonianEmbeddingClassifier().get_params(deep=False) | chosen | given)

@@ -1,0 +1,72 @@
+"""The releases that come before training: how many rows there are, and how they are spread."""
+
+import math
+
+import numpy as np
+
+from hamembed._arrays import Floats
+from hamembed.learning._rows import Rows
+from hamembed.learning._scaling import BoundedScaling
+from hamembed.learning.private._declared import Declared
+from hamembed.privacy._budget import Curator, Need
+
+COUNTS, MEANS, SPREADS = "row counts", "feature means", "feature spreads"
+_SURE = 6  # deviations; noise alone passes this once in a billion fits
+# Mean absolute deviations in half ranges: what is supposed before the release, and the least kept.
+_USUAL_DISTANCE, _LEAST_DISTANCE = 0.25, 1e-3
+
+
+def survey_needs(scale: bool) -> list[Need]:
+    counts = [Need(COUNTS, 0.005)]
+    return [*counts, Need(MEANS, 0.04), Need(SPREADS, 0.015)] if scale else counts
+
+
+def count_rows(curator: Curator, rows: Rows) -> tuple[float, float]:
+    """Return noised numbers of rows with a declared label, and without; 0 if that is in doubt."""
+    used = rows.weights.sum()
+    labelled, others = curator.release(COUNTS, np.array([used, len(rows) - used]), 1.0).tolist()
+    deviation = curator.deviation(COUNTS, 1.0)
+    return max(labelled, deviation, 1.0), others if others > _SURE * deviation else 0.0
+
+
+def scaling_by_bounds(declared: Declared) -> BoundedScaling:
+    """Take the bounds to lie four deviations from the mean."""
+    spread = np.where(declared.is_indicator, 0.5, declared.half_range / 4)
+    centre = np.where(declared.is_indicator, 0.0, declared.middle)
+    return BoundedScaling(centre, spread, declared.low, declared.high)
+
+
+def noised_scaling(
+    curator: Curator, declared: Declared, rows: Rows, n_rows: float
+) -> BoundedScaling:
+    """Standardise by noised means and mean absolute deviations, of rows within their bounds."""
+    plain, numeric = scaling_by_bounds(declared), ~declared.is_indicator
+    unit = np.where(numeric, declared.half_range, 1.0)
+    # Numbers now lie in [-1, 1], and at most one of a column's indicators is 1.
+    values = (rows.features - plain.centre) / unit
+
+    def noised_mean(name: str, terms: Floats, row_norm: float) -> tuple[Floats, float]:
+        total = curator.release(name, rows.weights @ terms, row_norm)
+        return total / n_rows, curator.deviation(name, row_norm) / n_rows
+
+    means, _ = _shrunk(*noised_mean(MEANS, values, math.sqrt(declared.n_columns)), guess=0.0)
+    means = np.clip(means, np.where(numeric, -1, 0), 1)
+    # Centring the distances on 1/2 halves their norm.
+    terms = np.minimum(np.abs(values - means), 1)[:, numeric] - 0.5
+    distances, noise = noised_mean(SPREADS, terms, math.sqrt(max(numeric.sum(), 1)) / 2)
+    distances, doubt = _shrunk(distances + 0.5, noise, guess=_USUAL_DISTANCE)
+    # Too small a spread would magnify a feature, which does more harm than too large a one.
+    distances = np.maximum(distances, max(2 * doubt, _LEAST_DISTANCE))
+    spreads = plain.spread.copy()
+    spreads[numeric] = math.sqrt(math.pi / 2) * distances * unit[numeric]
+    return BoundedScaling(plain.centre + means * unit, spreads, plain.low, plain.high)
+
+
+def _shrunk(noised: Floats, noise: float, *, guess: float) -> tuple[Floats, float]:
+    """Keep only as much of the values' departure from `guess` as the noise does not explain.
+
+    This is James and Stein's estimate. Also return about how far off it may be.
+    """
+    explained = noise**2 * (len(noised) + math.sqrt(2 * len(noised)))  # with a margin for chance
+    trust = 1 - explained / max(float(np.square(noised - guess).sum()), explained, 1e-300)
+    return guess + trust * (noised - guess), noise * math.sqrt(trust)

@@ -1,0 +1,153 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+import hamembed
+from archives import read_archive
+from hamembed.io._table_values import read_number
+from private_fits import Tape, seed_noise
+
+SCHEMA = """\
+target = "kind"
+classes = ["duck", "swan"]
+
+[bounds]
+mass = [0, 15]
+
+[categories]
+site = ["lake", "pond"]
+"""
+
+
+@pytest.fixture
+def table():
+    rng = np.random.default_rng(0)
+    is_swan = rng.random(301) < 0.5
+    return pd.DataFrame(
+        {
+            "id": np.arange(301),
+            "mass": (4 + 6 * is_swan + rng.normal(size=301)).round(3),
+            "kind": np.where(is_swan, "swan", "duck"),
+            "site": rng.choice(["lake", "pond"], 301),
+        }
+    )
+
+
+@pytest.fixture
+def fit(tmp_path, monkeypatch):
+    """Return the arguments of a private fit, whose noise is the same each time."""
+
+    def arguments(path, *more, schema=SCHEMA):
+        seed_noise(monkeypatch)
+        (tmp_path / "schema.toml").write_text(schema or "", encoding="utf-8")
+        declared = [] if schema is None else ["--schema", tmp_path / "schema.toml"]
+        quick = ["--epsilon", 8, "--epochs", 4, "--qubits", 2, "--jobs", 1, "--drop", 0]
+        return ["fit", path, "--out", tmp_path / "model", *quick, *declared, *more]
+
+    return arguments
+
+
+def test_fit_predict_inspect_and_certify(table, saved, fit, run, tmp_path):
+    path, model = saved(table), tmp_path / "model"
+    facts = json.loads(run(*fit(path, "--delta", "1e-6", "--json")).out)
+    assert (facts["privacy"]["delta"], facts["training_accuracy"]) == (1e-6, None)
+    assert 7.99 < facts["privacy"]["epsilon"] <= 8
+    predicted = json.loads(run("predict", model, path, "--json").out)["predictions"]
+    assert np.mean(predicted == table["kind"]) > 0.9
+    assert "δ = 1e-06, replace-one" in run("inspect", model, "--plots", tmp_path / "plots").out
+    assert [p.name for p in (tmp_path / "plots").iterdir()] == ["feature-use.png"]
+    assert "Confusion on table.csv" in run("inspect", model, path).out
+    assert "Epsilon of differential privacy" in run("certify", model, path).out
+
+
+def test_no_row_shows_in_the_output_or_the_file(table, saved, fit, run, tmp_path, monkeypatch):
+    first = Tape(monkeypatch)
+    said = run(*fit(saved(table[:300]), "--neighbours", "add-remove"))
+    document, _ = read_archive(tmp_path / "model")
+    assert "a secret number of rows" in said.out
+    for odd in (["secret"] * 4, [1, "1,5", "Swan", "1e999"], [1, "1e999", "duck", ""]):
+        second = Tape(monkeypatch, first)
+        other = pd.concat([table[:300], pd.DataFrame([odd], columns=table.columns)])
+        assert run(*fit(saved(other), "--neighbours", "add-remove")) == said
+        assert read_archive(tmp_path / "model")[0] == document
+        for a, b, norm in zip(first.totals, second.totals, first.row_norms, strict=True):
+            assert np.linalg.norm(a - b) <= norm * (1 + 1e-9)
+
+
+def test_other_spellings_of_the_table_give_the_same_model(table, saved, fit, run, tmp_path):
+    def weights(path, **options):
+        run(*fit(path, **options))
+        return hamembed.load(tmp_path / "model").weights_
+
+    expected = weights(saved(table))
+    assert_array_equal(weights(saved(table, sep=";", decimal=",")), expected)
+    shouting = table.assign(kind=table["kind"].str.upper(), site=table["site"].str.title())
+    assert_array_equal(weights(saved(shouting.rename(columns=str.upper))), expected)
+    numbered = SCHEMA.replace('"kind"', "2").replace("mass", "1").replace("site", "3")
+    assert_array_equal(weights(saved(table, header=False), schema="\ufeff" + numbered), expected)
+    table.to_parquet(tmp_path / "table.parquet")
+    assert_array_equal(weights(tmp_path / "table.parquet"), expected)
+
+
+@pytest.mark.parametrize(
+    ("cell", "marks", "value"),
+    [
+        ("1,5", ".", 1.5),
+        ("1,500", ".", 1500),
+        ("1,500", ".,", 1.5),
+        ("1.500", ".,", 1.5),
+        ("1.500", ",", 1500),
+        ("$1,234.5", ",", 1234.5),
+        ("TRUE", ".", 1),
+        ("heavy", ".", np.nan),
+    ],
+)
+def test_a_cell_is_read_on_its_own(cell, marks, value):
+    assert_array_equal(read_number(cell, marks), value)
+
+
+def test_a_public_table_gives_the_schema(table, saved, fit, run, refused, tmp_path):
+    public = tmp_path / "public.csv"
+    table[:40].to_csv(public, index=False)
+    run(*fit(saved(table[40:]), "--public", public, "--target", "kind", schema=None))
+    model, masses = hamembed.load(tmp_path / "model"), table["mass"][:40]
+    assert model.feature_bounds == {"mass": [masses.min(), masses.max()]}
+    assert (model.classes, sorted(model.categories["site"])) == (["duck", "swan"], ["lake", "pond"])
+    assert "private table itself" in refused(*fit(public, "--public", public, schema=None))
+
+
+@pytest.mark.parametrize(
+    ("schema", "message"),
+    [
+        (None, "needs its classes and feature bounds declared, since"),
+        ("bounds = [0, 1]", "needs classes = [...]"),
+        (SCHEMA.replace("mass = [0, 15]", ""), "no bounds or categories for 'mass'. Reading"),
+        (SCHEMA.replace("mass", "mas"), "Did you mean 'mass'?"),
+        (SCHEMA.replace("[0, 15]", "[15, 0]"), "low below high"),
+        (SCHEMA.replace("[0, 15]", "[0, 1,5]"), "must be two numbers"),
+        (SCHEMA.replace("[bounds]", "[bound]"), "it has 'bound'"),
+        (SCHEMA.replace('"duck"', "“duck”"), "straight quotes"),
+        (SCHEMA.replace('"duck"', '"Swan"'), "different labels"),
+        (SCHEMA.replace('target = "kind"', ""), "but it is the target"),
+    ],
+)
+def test_a_faulty_schema_is_refused(table, saved, fit, refused, schema, message):
+    assert message in refused(*fit(saved(table), schema=schema))
+
+
+def test_a_row_is_never_taken_for_the_header(table, saved, fit, refused):
+    path = saved(table[["id", "mass", "kind"]], header=False)
+    schema = 'classes = ["duck", "swan"]\nbounds = [0, 15]'
+    assert "column names or a private row" in refused(*fit(path, schema=schema))
+
+
+def test_options_that_do_not_go_with_privacy_are_refused(table, saved, fit, refused, tmp_path):
+    path = saved(table)
+    assert "--delta needs --epsilon" in refused(
+        "fit", path, "--out", tmp_path / "m", "--delta", 0.1
+    )
+    assert "class counts" in refused(*fit(path, "--class-weight", "balanced"))
+    assert "also the schema" in refused(*fit(path, "--out", tmp_path / "schema.toml"))
