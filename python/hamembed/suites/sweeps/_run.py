@@ -106,8 +106,8 @@ def run_suite(
     suite = load_suite(name)
     values = resolve(suite.options, options, quick)
     count_threads(n_jobs)  # refuse a bad value before anything is written
-    if scheduler is not None:
-        check_type("scheduler", scheduler, str)
+    if scheduler is not None and not check_type("scheduler", scheduler, str).strip():
+        raise ValueError("scheduler is empty; give an address such as tcp://HOST:8786.")
     for module, extra in suite.needs.items():
         require(module, extra, f"The suite {name}")
     settings = {option.name: values[option.name] for option in suite.options if not option.selects}

@@ -1,11 +1,12 @@
 """Running cells on this machine's cores or on a Dask cluster. Both call the same `attempt`."""
 
+import asyncio
 import functools
 import platform
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import BrokenExecutor, CancelledError
+from concurrent.futures import BrokenExecutor, CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib import import_module, metadata
 from typing import Any
@@ -102,11 +103,13 @@ def run_on_cluster(tasks: Sequence[Task], address: str) -> Outcomes:
     """Run `tasks` on a Dask cluster, whose scheduler reruns those of a worker that dies."""
     distributed = require("distributed", "cluster", "A scheduler")
     try:
+        with ThreadPoolExecutor(1) as thread:  # a notebook's own thread already runs a loop
+            thread.submit(asyncio.run, _greet(distributed, address)).result()
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ConnectionError(
-            f"Cannot reach a Dask scheduler at {address!r}: {error}. Start one with "
-            "'dask scheduler', and give the address that it prints."
+            f"Cannot reach a Dask scheduler at {address!r}: {str(error) or 'no answer'}. Start one "
+            "with 'dask scheduler', and give the address that it prints."
         ) from error
     with client:
         if not client.nthreads():
@@ -122,6 +125,14 @@ def run_on_cluster(tasks: Sequence[Task], address: str) -> Outcomes:
                 index, outcome = indices[future.key], _describe(error)
             future.release()  # or Dask would compute it again if its worker died
             yield index, _if_same_version(outcome)
+
+
+async def _greet(distributed: Any, address: str) -> None:
+    """Shake hands. Dask's client waits for ever on a port that is open and silent."""
+    security = distributed.Security().get_connection_args("client")
+    async with asyncio.timeout(_CONNECT_SECONDS):
+        connection = await distributed.comm.connect(address, **security)
+        await connection.close()
 
 
 def _if_same_version(outcome: Measurement | str) -> Measurement | str:

@@ -1,0 +1,175 @@
+import dataclasses
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from scipy import stats
+
+import toy_suite
+from hamembed._catalogue import SUITES
+from hamembed.suites import run_suite
+from hamembed.suites.sweeps import Finding, _run, _store, _workers
+from toy_suite import seeds_run
+
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "version_1.cell"
+
+
+def run(**options):
+    return run_suite("toy", **{"n_jobs": 1} | options)
+
+
+def test_table_has_a_row_for_each_observation_and_the_csv_holds_it_exactly(out):
+    result = run(out=out, seeds=3, scale=2)
+    assert result.table["seed"].tolist() == [0, 0, 1, 1, 2, 2]
+    expected = [2 * np.random.default_rng(seed).random(2) for seed in range(3)]
+    assert result.table["value"].tolist() == np.ravel(expected).tolist()
+    assert_frame_equal(pd.read_csv(result.table_path, float_precision="round_trip"), result.table)
+    assert result.figure_paths == [out / "toy.png"]
+    assert (out / "toy.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_nothing_is_written_without_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = run()
+    assert (result.table_path, result.figure_paths, list(result.figures)) == (None, [], ["toy"])
+    assert not list(tmp_path.iterdir())
+
+
+def test_given_options_win_over_quick():
+    assert (run(quick=True).n_cells, run(quick=True, seeds=3).n_cells) == (2, 3)
+
+
+def test_rerun_does_only_what_is_missing(out, control):
+    run(out=out, control=control, seeds=2)
+    progress = []
+    result = run(out=out, control=control, seeds=4, callback=lambda *step: progress.append(step))
+    assert seeds_run(control) == [0, 1, 2, 3]
+    assert progress == [(2, 4), (3, 4), (4, 4)]
+    assert (result.n_cells, result.n_reused) == (4, 2)
+    assert_frame_equal(result.table, run(seeds=4).table, check_exact=True)
+    assert run(out=out, control=control, seeds=1).table["seed"].tolist() == [0, 0]
+
+
+def test_interruption_keeps_the_finished_cells(out, control):
+    def interrupt(done, _total):
+        if done == 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run(out=out, control=control, callback=interrupt)
+    assert run(out=out, control=control).n_reused == 2
+    assert seeds_run(control) == list(range(6))
+
+
+def test_other_settings_are_refused_and_nothing_is_lost(out):
+    run(out=out, seeds=1)
+    before = {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
+    with pytest.raises(ValueError, match=r"scale was 1\.0 and is now 2\.0"):
+        run(out=out, scale=2)
+    assert {path: path.read_bytes() for path in out.rglob("*") if path.is_file()} == before
+    assert run(out=out, scale=1).n_reused == 1  # 1 and 1.0 are one setting
+
+
+def test_other_revisions_and_versions_are_refused(out, monkeypatch):
+    run(out=out, seeds=1)
+    with monkeypatch.context() as patch:
+        patch.setattr(toy_suite, "SUITE", dataclasses.replace(toy_suite.SUITE, revision=2))
+        with pytest.raises(ValueError, match="revision 1 of this suite, not 2"):
+            run(out=out)
+    monkeypatch.setattr(_store, "__version__", "99")
+    with pytest.raises(ValueError, match=r"from hamembed \S+, not 99"):
+        run(out=out)
+
+
+def test_other_versions_of_a_library_are_noted(out, monkeypatch):
+    run(out=out, seeds=1)
+    versions = _workers._versions() | {"numpy": "0.1"}
+    monkeypatch.setattr(_workers, "_versions", lambda: versions)
+    note = f"The cells ran on different versions of numpy: 0.1, {np.__version__}."
+    assert run(out=out, seeds=2).notes == ["A note.", note]
+
+
+def test_damaged_cell_is_named(out):
+    run(out=out, seeds=1)
+    (path,) = (out / "toy.cells").iterdir()
+    path.write_bytes(path.read_bytes()[:100])
+    with pytest.raises(ValueError, match=f"{path.name} is a truncated .* Delete it"):
+        run(out=out)
+
+
+def test_version_1_cell_is_reused(out, monkeypatch):
+    monkeypatch.setattr(_store, "__version__", "0.1.0")
+    (out / "toy.cells").mkdir(parents=True)
+    shutil.copy(FIXTURE, out / "toy.cells" / "cell.npz")
+    result = run(out=out, seeds=1)
+    assert result.n_reused == 1
+    assert_frame_equal(result.table, run(seeds=1).table, check_exact=True)
+
+
+def test_failed_cell_is_reported_and_tried_again(out, control):
+    (control / "fail-1").touch()
+    result = run(out=out, control=control, seeds=3)
+    assert result.failures == [({"seed": 1}, "ArithmeticError: no luck")]
+    assert set(result.table["seed"]) == {0, 2}
+    (control / "fail-1").unlink()
+    assert run(out=out, control=control, seeds=3).failures == []
+    assert seeds_run(control) == [0, 1, 1, 2]
+
+
+def test_report_survives_every_cell_failing(out, control):
+    (control / "fail-0").touch()
+    result = run(out=out, control=control, seeds=1)
+    assert (len(result.failures), result.comparisons) == (1, [])
+
+
+def test_processes_give_the_same_table_and_outlive_a_crash(control):
+    (control / "crash-2").touch()
+    result = run(control=control, n_jobs=2)
+    ((cell, reason),) = result.failures
+    assert cell == {"seed": 2}
+    assert "process died" in reason
+    expected = run().table.query("seed != 2").reset_index(drop=True)
+    assert_frame_equal(result.table, expected, check_exact=True)
+    assert set(result.table["threads"]) == {1}
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"seeds": 0}, ValueError, "seeds must be from 1 to 100000"),
+        ({"seeds": 1.5}, TypeError, "seeds must be an integer"),
+        ({"scale": float("nan")}, ValueError, "scale must be a finite number"),
+        ({"sedes": 1}, TypeError, "no option 'sedes'"),
+        ({"n_jobs": 0}, ValueError, "n_jobs must not be 0"),
+        ({"scheduler": 8786}, TypeError, "scheduler must be a str"),
+        ({"scheduler": " "}, ValueError, "scheduler is empty"),
+    ],
+)
+def test_bad_options_are_refused_before_anything_is_written(out, options, error, message):
+    with pytest.raises(error, match=message):
+        run(out=out, **options)
+    assert not out.exists()
+
+
+def test_missing_extra_is_named(monkeypatch):
+    needy = dataclasses.replace(toy_suite.SUITE, needs={"no_such_module": "ibm"})
+    monkeypatch.setattr(toy_suite, "SUITE", needy)
+    with pytest.raises(ImportError, match=r"pip install 'hamembed\[ibm\]'"):
+        run()
+
+
+def test_interval_is_students():
+    values = [0.3, 0.5, 0.4, 0.9]
+    expected = stats.ttest_1samp(values, 0).confidence_interval()
+    assert Finding.mean("x", values).interval == pytest.approx(tuple(expected))
+    assert Finding.mean("x", [0.3], 0.4) == Finding("x", 0.3, 0.4, None, 1)
+
+
+@pytest.mark.parametrize("name", list(SUITES))
+def test_every_suite_has_valid_defaults(name):
+    suite = _run.load_suite(name)
+    full, quick = (_run.resolve(suite.options, {}, quick) for quick in (False, True))
+    assert 0 < len(list(suite.cells(quick))) <= len(list(suite.cells(full)))
