@@ -7,7 +7,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -127,8 +126,7 @@ def test_killed_client_resumes(cluster, out, control, expected):
 
     assert main(command) == 0
     assert [seeds_run(control).count(seed) for seed in saved] == [1] * len(saved)
-    table = pd.read_csv(out / "toy.csv", float_precision="round_trip")
-    assert_frame_equal(table, expected, check_exact=True)
+    assert (out / "toy.csv").read_text() == expected.to_csv(index=False)
 
 
 def test_failed_cell_does_not_stop_the_cluster(cluster, control):

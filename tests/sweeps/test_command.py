@@ -18,7 +18,7 @@ def test_text_sets_ours_beside_the_published(out, capsys):
     (line,) = (line for line in text.splitlines() if line.startswith("Mean"))
     assert line.split() == ["Mean", "0.4534", "-1.879", "to", "2.786", "2", "0.5"]
     assert text.endswith(f"A note.\nTable: {out / 'toy.csv'}\nFigure: {out / 'toy.png'}\n")
-    assert progress == "1 cell: 0 already saved, 1 to run.\n"
+    assert progress == "1 cell: 0 already done, 1 to run.\n"
 
 
 def test_json_is_strict_and_quick_has_its_own_folder(tmp_path, monkeypatch, capsys):

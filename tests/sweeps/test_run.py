@@ -26,7 +26,8 @@ def test_table_has_a_row_for_each_observation_and_the_csv_holds_it_exactly(out):
     assert result.table["seed"].tolist() == [0, 0, 1, 1, 2, 2]
     expected = [2 * np.random.default_rng(seed).random(2) for seed in range(3)]
     assert result.table["value"].tolist() == np.ravel(expected).tolist()
-    assert_frame_equal(pd.read_csv(result.table_path, float_precision="round_trip"), result.table)
+    table = pd.read_csv(result.table_path, converters={"value": float})
+    assert_frame_equal(table, result.table, check_exact=True)
     assert result.figure_paths == [out / "toy.png"]
     assert (out / "toy.png").read_bytes().startswith(b"\x89PNG")
 
@@ -119,6 +120,21 @@ def test_failed_cell_is_reported_and_tried_again(out, control):
     assert seeds_run(control) == [0, 1, 1, 2]
 
 
+def test_follow_up_waits_for_a_whole_first_round(out, control, monkeypatch):
+    def follow_up(table, _options):
+        return [{"seed": 10 + table["seed"][table["value"].idxmax()]}]
+
+    monkeypatch.setattr(
+        toy_suite, "SUITE", dataclasses.replace(toy_suite.SUITE, follow_up=follow_up)
+    )
+    (control / "fail-1").touch()
+    assert run(out=out, control=control, seeds=2).n_cells == 2
+    (control / "fail-1").unlink()
+    assert run(out=out, control=control, seeds=2).table["seed"].unique().tolist() == [0, 1, 11]
+    assert run(out=out, control=control, seeds=2).n_reused == 3
+    assert seeds_run(control) == [0, 1, 1, 11]
+
+
 def test_report_survives_every_cell_failing(out, control):
     (control / "fail-0").touch()
     result = run(out=out, control=control, seeds=1)
@@ -127,11 +143,11 @@ def test_report_survives_every_cell_failing(out, control):
 
 def test_processes_give_the_same_table_and_outlive_a_crash(control):
     (control / "crash-2").touch()
-    result = run(control=control, n_jobs=2)
+    result = run(control=control, seeds=3, n_jobs=2)
     ((cell, reason),) = result.failures
     assert cell == {"seed": 2}
     assert "process died" in reason
-    expected = run().table.query("seed != 2").reset_index(drop=True)
+    expected = run(seeds=2).table
     assert_frame_equal(result.table, expected, check_exact=True)
     assert set(result.table["threads"]) == {1}
 

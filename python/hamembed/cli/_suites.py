@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import argparse
 import json
-import sys
 import textwrap
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -91,7 +89,7 @@ def _run(args: argparse.Namespace) -> int:
     from hamembed.suites import run_suite
 
     out = args.out or Path("hamembed-results", args.suite + "-quick" * args.quick)
-    with _progress() as advance:
+    with closing(_Progress()) as advance:
         result = run_suite(
             args.suite,
             quick=args.quick,
@@ -112,32 +110,33 @@ def _run(args: argparse.Namespace) -> int:
     return _CELLS_FAILED if result.failures else 0
 
 
-@contextmanager
-def _progress() -> Iterator[Callable[[int, int], None]]:
-    """Show a bar on a terminal, and a line now and then in a log."""
-    bar = None
-    started = logged = time.monotonic()
-    saved = None
+class _Progress:
+    """A bar on a terminal, and a line now and then in a log. A new total starts a new round."""
 
-    def advance(done: int, total: int) -> None:
-        nonlocal bar, saved, logged
-        if saved is None:
-            saved = done
-            note(f"{counted(total, 'cell')}: {saved:,} already saved, {total - saved:,} to run.")
-            if sys.stderr.isatty():
-                bar = tqdm(total=total, initial=saved, unit="cell", smoothing=0, leave=False)
-        elif bar is not None:
-            bar.update()
-        elif (now := time.monotonic()) - logged >= _LOG_SECONDS:
-            logged = now
-            left = tqdm.format_interval((now - started) / (done - saved) * (total - done))
+    def __init__(self) -> None:
+        self._bar = tqdm(disable=True)
+        self._total = self._first = 0
+        self._started = self._logged = 0.0
+
+    def __call__(self, done: int, total: int) -> None:
+        now = time.monotonic()
+        if total != self._total:
+            self.close()
+            note(f"{counted(total, 'cell')}: {done:,} already done, {total - done:,} to run.")
+            self._total, self._first, self._started, self._logged = total, done, now, now
+            self._bar = tqdm(
+                total=total, initial=done, unit="cell", smoothing=0, leave=False, disable=None
+            )
+        elif not self._bar.disable:
+            self._bar.update()
+        elif now - self._logged >= _LOG_SECONDS:
+            self._logged = now
+            pace = (now - self._started) / max(done - self._first, 1)
+            left = tqdm.format_interval(pace * (total - done))
             note(f"{done:,} of {counted(total, 'cell')} done, about {left} left.")
 
-    try:
-        yield advance
-    finally:
-        if bar is not None:
-            bar.close()
+    def close(self) -> None:
+        self._bar.close()
 
 
 def _as_json(name: str, result: SuiteResult) -> str:

@@ -25,7 +25,7 @@ def iqp_states(X: Floats) -> Complexes:
         turn = np.exp(1j * x * (1 + field))
         phases = np.concatenate([phases * turn, phases * turn.conj()])
         field = np.concatenate([field + x, field - x])
-    states: Complexes = phases / len(phases)
+    states: Complexes = phases * complex(1 / len(phases))
     for qubit in range(X.shape[1]):
         zero, one = states.reshape(-1, 2, 2**qubit * len(X)).swapaxes(0, 1)
         zero[:], one[:] = zero + one, zero - one

@@ -67,7 +67,8 @@ def fidelities(X: Floats, states: States) -> Floats:
         vectors[start : start + _BLOCK_ROWS].conj() @ vectors.T
         for start in range(0, len(X), _BLOCK_ROWS)
     ]
-    return np.square(np.abs(np.concatenate(overlaps)), dtype=np.float64)
+    kernel: Floats = np.square(np.abs(np.concatenate(overlaps)), dtype=np.float64)
+    return kernel
 
 
 def projected_distances(X: Floats, states: States, order: int) -> Floats:

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import functools
-import itertools
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -16,15 +14,15 @@ from hamembed._checks import check_choice, check_type
 from hamembed._threads import count_threads
 from hamembed.io._atomic import StrPath, replacing
 from hamembed.suites.sweeps._options import resolve
-from hamembed.suites.sweeps._store import Store, key_of
+from hamembed.suites.sweeps._store import Store
 from hamembed.suites.sweeps._suite import Cell, Finding, Options, Report, Suite
-from hamembed.suites.sweeps._workers import Measurement, plain, require, run_locally, run_on_cluster
+from hamembed.suites.sweeps._sweep import Sweep, distinct
+from hamembed.suites.sweeps._workers import Measurement, require, run_locally, run_on_cluster
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-_MAX_CELLS = 1_000_000
 _DOTS_PER_INCH = 150
 
 
@@ -111,31 +109,23 @@ def run_suite(
     for module, extra in suite.needs.items():
         require(module, extra, f"The suite {name}")
     settings = {option.name: values[option.name] for option in suite.options if not option.selects}
-    cells = _distinct(suite.cells(values))
+    cells = distinct(suite.cells(values))
 
     store = None
     if out is not None:
         store = Store(Path(out) / f"{name}.cells", name, suite.revision, settings)
         store.folder.mkdir(parents=True, exist_ok=True)
-    saved = store.load() if store else {}
-    outcomes: dict[str, Measurement | str] = {key: saved[key] for key in cells if key in saved}
-    missing = [key for key in cells if key not in saved]
-    tasks = [functools.partial(suite.measure, **cells[key], **settings) for key in missing]
-    arrivals = run_locally(tasks, n_jobs) if scheduler is None else run_on_cluster(tasks, scheduler)
-    advance = callback or (lambda _done, _total: None)
-    advance(len(outcomes), len(cells))
-    with closing(arrivals):
-        for index, outcome in arrivals:
-            key = missing[index]
-            if store and isinstance(outcome, Measurement):
-                store.save(cells[key], outcome)
-            outcomes[key] = outcome
-            advance(len(outcomes), len(cells))
+    if scheduler is None:
+        execute = functools.partial(run_locally, n_jobs=n_jobs)
+    else:
+        execute = functools.partial(run_on_cluster, address=scheduler)
+    sweep = Sweep(functools.partial(suite.measure, **settings), execute, store, callback)
+    sweep.run(cells)
+    if suite.follow_up is not None and not sweep.failures:
+        sweep.run(distinct(suite.follow_up(sweep.table(), values)))
 
-    ordered = [(cell, outcomes[key]) for key, cell in cells.items()]
-    finished = [(cell, result) for cell, result in ordered if isinstance(result, Measurement)]
-    failures = [(cell, reason) for cell, reason in ordered if isinstance(reason, str)]
-    table = _tabulate(finished)
+    failures, finished = sweep.failures, [result for _, result in sweep.finished]
+    table = sweep.table()
     report = _report(suite, table, values, complete=not failures)
     table_path, figure_paths = (None, []) if out is None else _write(Path(out), name, table, report)
     return SuiteResult(
@@ -143,28 +133,14 @@ def run_suite(
         table=table,
         comparisons=list(report.comparisons),
         figures=dict(report.figures),
-        notes=[*report.notes, *_mixed_versions([result for _, result in finished])],
+        notes=[*report.notes, *_mixed_versions(finished)],
         failures=failures,
-        n_cells=len(cells),
-        n_reused=len(cells) - len(missing),
-        cpu_seconds=sum(result.cpu_seconds for _, result in finished),
+        n_cells=len(sweep.cells),
+        n_reused=sweep.n_reused,
+        cpu_seconds=sum(result.cpu_seconds for result in finished),
         table_path=table_path,
         figure_paths=figure_paths,
     )
-
-
-def _distinct(cells: Iterable[Cell]) -> dict[str, Cell]:
-    listed = list(itertools.islice(cells, _MAX_CELLS + 1))
-    if not 0 < len(listed) <= _MAX_CELLS:
-        count = "more" if listed else "none"
-        raise ValueError(f"A sweep has 1 to {_MAX_CELLS:,} cells, but these options give {count}.")
-    return {key_of(cell): cell for cell in map(plain, listed)}
-
-
-def _tabulate(finished: Sequence[tuple[Cell, Measurement]]) -> pd.DataFrame:
-    import pandas as pd
-
-    return pd.DataFrame([{**cell, **row} for cell, result in finished for row in result.rows])
 
 
 def _report(suite: Suite, table: pd.DataFrame, options: Options, *, complete: bool) -> Report:

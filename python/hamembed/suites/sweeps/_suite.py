@@ -70,6 +70,9 @@ class Suite:
         A module-level function, called on one thread with a cell's entries and the settings (see
         `Option`) as keywords. It returns rows, to which the cell's entries are added as columns.
         Every random draw must follow from its arguments.
+    follow_up : callable, optional
+        Takes the table of those cells and every option's value, and yields a second round. It is
+        skipped while any cell of the first has failed.
     report : callable
         Takes the table, in the order of the cells, and every option's value.
     needs : mapping
@@ -82,6 +85,7 @@ class Suite:
     options: Sequence[Option] = ()
     cells: Callable[[Options], Iterable[Cell]]
     measure: Callable[..., Iterable[Row]]
+    follow_up: Callable[[pd.DataFrame, Options], Iterable[Cell]] | None = None
     report: Callable[[pd.DataFrame, Options], Report]
     needs: Mapping[str, str] = field(default_factory=dict)
     revision: int = 1
