@@ -6,6 +6,7 @@ Suite ``a-b`` is the ``SUITE`` of the module ``hamembed.suites.experiments._a_b`
 SUITES: dict[str, str] = {
     "privacy-utility": "accuracy against ε, beside a fixed state and private logistic regression",
     "accuracy-sweep": "accuracy against qubits, beside quantum kernels and classical models",
+    "hardware": "training through simulated SKQD, paired with the classical iterative solver",
     "transfer": "models trained on one seed's images, tested on every other seed's",
     "universality": "a fixed Fourier encoding, whose error falls as the qubits grow",
     "cube-root": "the ground space of the discrete cube root task, against Lemma 19",

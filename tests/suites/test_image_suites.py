@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from hamembed import HamiltonianEmbeddingClassifier
+from hamembed.solvers import SKQD
 from hamembed.suites import _splits, _tuning, load_fashion_mnist, run_fashion_mnist, run_suite
 from hamembed.suites._methods import METHODS
 from hamembed.suites._protocol import split_rows
@@ -86,3 +87,36 @@ def test_transfer_tests_each_model_on_each_split():
     own, others, *_ = result.comparisons
     assert own.ours == pytest.approx(np.trace(matrix) / 3)
     assert others.ours == pytest.approx((matrix.sum() - np.trace(matrix)) / 6)
+
+
+@pytest.mark.usefixtures("_small_grids")
+def test_hardware_pairs_the_seeds_of_best_validation_accuracy():
+    pytest.importorskip("qiskit_ibm_runtime")
+    sampling = {"protocol": "default", "sample_every": 80}
+    result = run_suite("hardware", qubits=2, seeds=3, trials=1, first_seed=0, n_jobs=1, **sampling)
+    X, y = load_fashion_mnist(2)
+
+    def fit(seed, **options):
+        train, test = split_rows(y, seed)
+        model = HamiltonianEmbeddingClassifier.paper(random_state=seed, **options)
+        model.fit(X[train], y[train])
+        return max(e.validation_accuracy for e in model.history_), model.score(X[test], y[test])
+
+    validation, accuracy = zip(*map(fit, range(3)), strict=True)
+    best = int(np.argmax(validation))
+    assert set(result.table.query("method != 'paper'")["seed"]) == {best}
+    _, sampled = fit(best, solver=SKQD("aer", every=80, random_state=best))
+    ours = {finding.name: finding.ours for finding in result.comparisons}
+    assert ours["Paper's recipe, simulated SKQD"] == sampled
+    assert ours["Gain of SKQD over the iterative solver"] == sampled - accuracy[best]
+    assert all(finding.published is None for finding in result.comparisons)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"backend": "a real device"}, "backend must be one of"), ({"seeds": 4}, "5 trials of 4")],
+)
+def test_hardware_refuses(options, message):
+    pytest.importorskip("qiskit_ibm_runtime")
+    with pytest.raises(ValueError, match=message):
+        run_suite("hardware", **options)

@@ -41,7 +41,7 @@ class SuiteParser(Parser):
 def register_suites(suites: Commands) -> None:
     """Add every suite to `suites`, which must make a `SuiteParser` of each."""
     for name, summary in SUITES.items():
-        suites.add_parser(name, help=summary).set_defaults(suite=name)
+        suites.add_parser(name, help=summary.replace("%", "%%")).set_defaults(suite=name)
 
 
 def _add_options(parser: argparse.ArgumentParser, name: str) -> None:

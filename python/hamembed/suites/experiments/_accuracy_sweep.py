@@ -26,12 +26,12 @@ _QUICK = (*_FIGURE_1A, "e2-fidelity", "e2-projected-1", "e3-fidelity", "e3-proje
 # Section IV B gives these in words, by size; the rest of Figure 1(a) has no numbers.
 _PUBLISHED = {
     "paper": {2: 0.880, 50: 0.886},
-    "svc-rbf": {50: 0.946},
+    "svc-rbf": {50: 0.946},  # no size is given, so it is also set beside our peak
     "e1-projected-1": {50: 0.831},
     "e2-banded": {50: 0.65},
     "e1-fidelity": {2: 0.798, 50: 0.515},
 }
-_PUBLISHED_PEAKS = {"paper": 0.924, "e1-projected-1": 0.887}
+_PUBLISHED_PEAKS = {"paper": 0.924, "svc-rbf": 0.946, "e1-projected-1": 0.887}
 _PAPER_SIZES = tuple(range(2, 51, 2))
 
 

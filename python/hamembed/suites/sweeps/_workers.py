@@ -47,13 +47,13 @@ def require(module: str, extra: str, feature: str) -> Any:
 
 def attempt(index: int, task: Task) -> tuple[int, Measurement | str]:
     """Run `task` on one thread, so that the result does not depend on where it runs."""
-    start = time.thread_time()
+    start = time.process_time()
     try:
         with use_threads(1):
             rows = [plain(row) for row in task()]
     except Exception as error:  # noqa: BLE001 - it is reported, and the other cells go on
         return index, _describe(error)
-    return index, Measurement(rows, time.thread_time() - start, _versions())
+    return index, Measurement(rows, time.process_time() - start, _versions())
 
 
 def plain(row: Row) -> dict[str, Any]:
