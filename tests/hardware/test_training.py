@@ -12,6 +12,7 @@ from hamembed import load
 from hamembed.cli import main
 from hamembed.solvers import SKQD
 from hamembed.states._vectors import SparseState
+from hamembed.surrogates import LocalRelaxation
 from ibm_stand_in import SMALL, Account, line, solver_on
 from small_fits import assert_same_fit, blobs, small, small_search
 
@@ -94,6 +95,14 @@ def test_a_saved_model_predicts_alone_and_holds_no_budget(directory, tmp_path):
     loaded = load(tmp_path / "model")
     assert_same_fit(model, loaded, X)
     assert loaded.solver == simulated(every=4)
+
+
+def test_a_surrogate_of_a_loaded_model_needs_no_device(server, directory, tmp_path):
+    model = small(solver=solver_on(server, directory, every="end")).fit(X, Y)
+    model.set_params(solver=SKQD("ibm_made_up")).save(tmp_path / "model")
+    for source in (load(tmp_path / "model"), small(solver=solver_on(server, directory))):
+        assert len(LocalRelaxation(source).fit(X, Y).predict(X)) == len(X)
+    assert len(server.jobs) == 1
 
 
 @pytest.fixture

@@ -47,11 +47,15 @@ def check_not_private(model: FittedClassifier) -> None:
 
 
 def settings_of(model: FittedClassifier) -> dict[str, Any]:
-    """Return the parameters of a `HamiltonianEmbeddingClassifier` that trains as `model` does."""
+    """Return the parameters of a `HamiltonianEmbeddingClassifier` that trains as `model` does.
+
+    The solver is left out, because it may need a device that charges for its time.
+    """
     check_not_private(model)
     defaults = HamiltonianEmbeddingClassifier().get_params(deep=False)
     own = {name: v for name, v in model.get_params(deep=False).items() if name in defaults}
-    return dict(defaults | own | getattr(model, "best_params_", {}) | QUIET, warm_start=False)
+    settings = defaults | own | getattr(model, "best_params_", {}) | QUIET
+    return dict(settings, warm_start=False, solver="auto")
 
 
 def training_rows(
