@@ -21,7 +21,8 @@ from hamembed.hardware._device import Device
 from hamembed.hardware._evolution import Evolution
 from hamembed.hardware._experiment import Experiment, count_terms
 from hamembed.hardware._layout import Calibration, best_chain
-from hamembed.hardware._sampler import simulate, suppression_options
+from hamembed.hardware._sampler import suppression_options
+from hamembed.hardware._simulator import simulate
 from hamembed.solvers import SKQD
 from ibm_stand_in import line
 

@@ -126,6 +126,12 @@ def test_a_noisy_backend_gives_strings_that_its_circuits_do_not():
     assert (noisy.dimension > 1, noisy.energy) == (True, pytest.approx(-1))
 
 
+def test_noise_on_too_many_qubits_for_a_density_matrix():
+    h = PauliSum.mean_z(13)
+    solution = SKQD(line(13), steps=[1], shots=256, random_state=0, n_jobs=1).solve(h)
+    assert (solution.dimension > 1, solution.energy) == (True, pytest.approx(-1))
+
+
 def test_a_seed_repeats_a_simulation_which_counts_against_the_budget():
     solver = SKQD("aer", **SMALL, max_qpu_seconds=7, random_state=0)
     np.testing.assert_array_equal(solver.solve(H).state.words, solver.solve(H).state.words)

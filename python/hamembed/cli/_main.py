@@ -55,8 +55,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except KeyboardInterrupt:
         note("hamembed: interrupted")
-        if argv is None and "qiskit_aer" in sys.modules:
-            os._exit(_INTERRUPTED)  # a simulation cannot be stopped, and Python would wait for it
         return _INTERRUPTED
     except BrokenPipeError:
         # Python flushes again at exit, and would complain again.

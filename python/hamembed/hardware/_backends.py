@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from hamembed.hardware._errors import DeviceError
 
 if TYPE_CHECKING:
-    from qiskit import QuantumCircuit
     from qiskit.providers import BackendV2
 
 CONTROL = "random-flips"
@@ -21,7 +19,6 @@ _NAMES = (
 )
 # Aer's default threshold keeps Schmidt values that no number of shots could see.
 _MPS = {"method": "matrix_product_state", "matrix_product_state_truncation_threshold": 1e-10}
-_MAX_DENSITY_QUBITS = 12
 
 
 def check_backend(backend: object) -> None:
@@ -71,17 +68,6 @@ def open_backend(backend: str | BackendV2, n_threads: int) -> BackendV2:
         backend = _fake_device(backend.removesuffix(_NOISY))
     # Left to itself, the client would rebuild the noise for each job, and keep a full vector.
     return AerSimulator.from_backend(backend, **options)
-
-
-def choose_method(simulator: BackendV2, circuits: Sequence[QuantumCircuit], padded: bool) -> None:
-    """Under noise, take a density matrix if it fits: it runs once, and an MPS once for each shot.
-
-    Circuits that are `padded` with decoupling pulses act on every qubit of the device.
-    """
-    if simulator.options.noise_model is not None:
-        active = {q for c in circuits for gate in c.data for q in gate.qubits}
-        fits = (simulator.num_qubits if padded else len(active)) <= _MAX_DENSITY_QUBITS
-        simulator.set_options(method="density_matrix" if fits else _MPS["method"])
 
 
 def _fake_device(name: str) -> BackendV2:

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hamembed._arrays import Bools
-from hamembed.hardware._backends import backend_name, choose_method, is_real, open_backend
+from hamembed.hardware._backends import backend_name, is_real, open_backend
 from hamembed.hardware._budget import seconds_left
 from hamembed.hardware._device import Device
 from hamembed.hardware._experiment import Experiment
 from hamembed.hardware._ledger import Attempt, Ledger, Round
-from hamembed.hardware._sampler import simulate, suppression_options
+from hamembed.hardware._sampler import suppression_options
+from hamembed.hardware._simulator import simulate
 from hamembed.io._atomic import StrPath
 
 if TYPE_CHECKING:
@@ -91,14 +92,14 @@ class Source:
             for part in parts:  # a simulation that was cut short cost nothing
                 part.attempts.clear()
             seconds_left(self.ledger, parts, self._budget)
-            if self._backend is not self._given:  # a simulator that the user set up stays as it is
-                padded = options["dynamical_decoupling"]["enable"]
-                choose_method(self._backend, experiment.circuits, padded)
+            is_ours = self._backend is not self._given  # one that the user set up stays as it is
             streams = rng.spawn(len(current.parts))  # so that a part's shots ignore the others'
             for part, stream in zip(current.parts, streams, strict=True):
                 if part.attempt is None:
                     circuits = [experiment.circuits[index] for index in part.circuits]
-                    shots = simulate(self._backend, circuits, part.shots, options, stream)
+                    shots = simulate(
+                        self._backend, circuits, part.shots, options, stream, choose_method=is_ours
+                    )
                     part.attempts.append(Attempt(part.estimate, settled=True))
                     self.ledger.write(current)
                     self.ledger.write_samples(part.attempts[-1], shots)
