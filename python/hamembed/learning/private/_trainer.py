@@ -66,7 +66,8 @@ class PrivateTrainer(Trainer):
                 self._release_hamiltonians(progress)
                 self.save()
             progress.states = self._ground_states(progress, solver_at(self.solver, number, 0))
-        super()._epoch(progress)
+        with np.errstate(invalid="ignore"):  # with no usable row, its unused means are 0/0
+            super()._epoch(progress)
         return Epoch(index, None, None, None)
 
     def _batches(self, rng: np.random.Generator) -> list[Integers]:
