@@ -77,13 +77,17 @@ def test_no_row_shows_in_the_output_or_the_file(table, saved, fit, run, tmp_path
             assert np.linalg.norm(a - b) <= norm * (1 + 1e-9)
 
 
-def test_other_spellings_of_the_table_give_the_same_model(table, saved, fit, run, tmp_path):
+def test_other_spellings_of_the_table_give_the_same_model(
+    table, saved, fit, run, refused, tmp_path
+):
     def weights(path, **options):
         run(*fit(path, **options))
         return hamembed.load(tmp_path / "model").weights_
 
     expected = weights(saved(table))
-    assert_array_equal(weights(saved(table, sep=";", decimal=",")), expected)
+    german = saved(table, sep=";", decimal=",")
+    assert "1.500 may mean 1500" in refused(*fit(german))
+    assert_array_equal(weights(german, schema='decimal = ","\n' + SCHEMA), expected)
     shouting = table.assign(kind=table["kind"].str.upper(), site=table["site"].str.title())
     assert_array_equal(weights(saved(shouting.rename(columns=str.upper))), expected)
     numbered = SCHEMA.replace('"kind"', "2").replace("mass", "1").replace("site", "3")

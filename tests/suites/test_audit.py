@@ -76,6 +76,13 @@ def test_the_lower_limits_hold_on_a_true_gaussian_and_come_close():
     assert np.std([probe.mu for probe in probes]) == pytest.approx(probes[0].mu_error, rel=0.15)
 
 
+def test_the_default_trials_are_enough_for_half_the_noise_at_an_epsilon_of_one():
+    rng = np.random.default_rng(0)
+    claim = PrivacySpent.from_ledger([Release(name="x", noise_multiplier=8)], delta=1e-5)
+    for high, low in rng.normal(size=(50, 2, 5000)):
+        assert not judge("x", high + 2 * claim.mu, low, claim, 0.001 / 4).passed
+
+
 def test_the_command_prints_each_probe(capsys):
     assert main(["audit", "--trials", "100"]) == 0
     assert capsys.readouterr().out.count("passed") == 4

@@ -55,6 +55,11 @@ def read_private_table(args: argparse.Namespace, schema: Schema) -> PrivateTable
             "them from the table would reveal its most unusual rows. Declare them, or --drop them."
         )
 
+    if table.attrs["separator"] == ";" and args.schema is not None and schema.decimal is None:
+        raise ValueError(
+            "Where semicolons separate the columns, 1.500 may mean 1500, and a private fit cannot "
+            'look at other cells to decide. Put decimal = "," or decimal = "." atop the schema.'
+        )
     X = table[layout.features].copy()
     # In a file that commas separate, a comma inside a number is seldom its decimal mark.
     marks = schema.decimal or ("." if table.attrs["separator"] == "," else ".,")

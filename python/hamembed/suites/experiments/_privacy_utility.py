@@ -100,7 +100,7 @@ SUITE = Suite(
         Option("delta", 1e-5, "the δ of each budget", least=1e-12, most=0.999),
         Option("rows", _MAX_ROWS, "training rows", least=1, most=_MAX_ROWS),
         Option("features", EMBEDDED_COMPONENTS, "components", least=1, most=EMBEDDED_COMPONENTS),
-        seeds_option(20, quick=2),
+        seeds_option(10, quick=2),
         first_seed_option(0),
     ),
     cells=_cells,
