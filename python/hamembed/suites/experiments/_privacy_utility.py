@@ -92,7 +92,7 @@ SUITE = Suite(
             "epsilons",
             (0.1, 0.3, 1.0, 3.0, 8.0),
             "budgets",
-            quick=(0.3, 1.0, 8.0),
+            quick=(1.0, 8.0),
             selects=True,
             least=1e-3,
             most=1e3,
