@@ -16,6 +16,7 @@ from hamembed.circuits import Circuit
 from hamembed.circuits._angle_map import count_quarter_turns
 from hamembed.paulis import PauliSum
 from hamembed.states import State
+from hamembed.states._product import ProductState
 
 __all__ = ["Propagated", "Propagator", "propagate"]
 
@@ -93,8 +94,13 @@ class Propagator:
 
     def _evaluate(self, angles: Floats, state: State, slopes: Floats | None) -> Floats:
         n_threads = count_threads(self._n_jobs)
-        moments = check_type("state", state, State)._moments(self._plan.strings, n_threads)
-        return self._plan.expectation(angles, moments, slopes, n_threads) + self._readout._constant
+        is_same_size = check_type("state", state, State).n_qubits == self._circuit.n_qubits
+        if isinstance(state, ProductState) and is_same_size and self._plan.folds():
+            values = self._plan.expectation(angles, state.bloch.ravel(), True, slopes, n_threads)
+        else:
+            moments = state._moments(self._plan.strings, n_threads)
+            values = self._plan.expectation(angles, moments, False, slopes, n_threads)
+        return values + self._readout._constant
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,12 @@ pub fn set_letter(string: &mut [u64], qubit: usize, letter: Letter) {
     }
 }
 
+pub fn clear_letter(string: &mut [u64], qubit: usize) {
+    for word in [qubit / 64, qubit / 64 + string.len() / 2] {
+        string[word] &= !(1 << (qubit % 64));
+    }
+}
+
 /// The qubits on which the string acts, rising, each with its letter.
 pub fn factors(string: &[u64]) -> impl Iterator<Item = (usize, Letter)> {
     let (x, z) = halves(string);

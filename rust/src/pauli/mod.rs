@@ -7,7 +7,7 @@
 mod algebra;
 mod strings;
 
-pub use algebra::{anticommute, factors, halves, letter, n_y, set_letter, turn};
+pub use algebra::{anticommute, clear_letter, factors, halves, letter, n_y, set_letter, turn};
 pub use strings::{MAX_QUBITS, Strings, check_term_count};
 
 /// `0`, `1` or `2` for `X`, `Y` or `Z`: also the index of that component of a Bloch vector.

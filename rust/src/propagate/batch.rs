@@ -5,10 +5,11 @@ use std::ops::Range;
 use pulp::{Arch, Simd, WithSimd};
 
 use super::lanes::Buffer;
-use super::matrices::{fill_slopes, fill_table, load_angles};
+use super::matrices::{fill_table, load_angles};
 use super::plan::Plan;
 use super::replay;
-use crate::error::{Result, expect_count};
+use super::values::{Program, ValueTask};
+use crate::error::{Error, Result, expect_count};
 use crate::workers::{Workers, split};
 
 /// Tasks hold whole vectors of the widest instruction set.
@@ -16,6 +17,8 @@ const WIDEST: usize = 8;
 /// A cone is summed over this many vectors of rows at most before its lanes are added up. More would
 /// save additions, but push the rows' matrices out of the second-level cache.
 const VECTORS_PER_SUM: usize = 8;
+/// The vectors of rows that go through a cone together while it is summed.
+const TOGETHER: usize = 2;
 /// Bounds on the partial sums of one call, on their values, and on the vectors of a task's matrices.
 const MAX_PARTIAL_SUMS: usize = 64;
 const MAX_PARTIAL_VALUES: usize = 1 << 25;
@@ -31,7 +34,7 @@ pub struct Angles<'a> {
 }
 
 impl Angles<'_> {
-    fn rows(self, rows: Range<usize>, n_angles: usize) -> Self {
+    pub(super) fn rows(self, rows: Range<usize>, n_angles: usize) -> Self {
         let rows = rows.start..rows.end.min(self.n_rows);
         Self {
             values: &self.values[rows.start * n_angles..rows.end * n_angles],
@@ -40,16 +43,25 @@ impl Angles<'_> {
     }
 }
 
+/// The state in which to take expectation values.
+#[derive(Clone, Copy)]
+pub enum Probe<'a> {
+    /// Any state, by its moments on the plan's strings.
+    Moments(&'a [f64]),
+    /// A product state, by its Bloch vectors. The plan must be one that [`Plan::folds`].
+    Product(&'a [f64]),
+}
+
 #[derive(Default)]
-struct Scratch {
-    sines: Buffer,
-    cosines: Buffer,
-    tables: Buffer,
-    slots: Buffer,
-    sums: Buffer,
-    gradient: Buffer,
-    adjoints: Buffer,
-    slopes: Buffer,
+pub struct Scratch {
+    pub sines: Buffer,
+    pub cosines: Buffer,
+    pub tables: Buffer,
+    pub slots: Buffer,
+    pub sums: Buffer,
+    pub gradient: Buffer,
+    pub adjoints: Buffer,
+    pub slopes: Buffer,
 }
 
 impl Plan {
@@ -83,25 +95,37 @@ impl Plan {
         Ok(total)
     }
 
-    /// Writes each row's `⟨U†AU⟩` in the state with these `moments` on the plan's strings.
+    /// Writes each row's `⟨U†AU⟩` in the state `probe`.
     ///
     /// If `slopes` is given, it receives the derivatives by the angles, in the shape of `angles`.
     pub fn expectation(
         &self,
         angles: Angles,
-        moments: &[f64],
+        probe: Probe,
         values: &mut [f64],
         mut slopes: Option<&mut [f64]>,
         arch: Arch,
         workers: &Workers,
     ) -> Result<()> {
         self.check(angles)?;
-        expect_count("moments", self.n_terms, moments.len())?;
         expect_count("values", angles.n_rows, values.len())?;
         if let Some(slopes) = &slopes {
             expect_count("slopes", angles.values.len(), slopes.len())?;
         }
-        let moments: Vec<f64> = self.output_terms.iter().map(|&t| moments[t as usize]).collect();
+        let by_output: Vec<f64>;
+        let program = match probe {
+            Probe::Moments(moments) => {
+                expect_count("moments", self.n_terms, moments.len())?;
+                by_output = self.output_terms.iter().map(|&t| moments[t as usize]).collect();
+                Program::Moments(&by_output)
+            }
+            Probe::Product(bloch) => {
+                let n_qubits = self.schedule.generators.n_qubits();
+                expect_count("Bloch components", 3 * n_qubits, bloch.len())?;
+                let unfolded = || Error::Invalid("This plan needs the state's moments.".into());
+                Program::Folded(self.folded(workers)?.ok_or_else(unfolded)?, bloch)
+            }
+        };
         let task_rows = self.vectors_per_task() * WIDEST;
         let tasks = values.chunks_mut(task_rows).enumerate().map(|(index, values)| {
             let angles = angles.rows(index * task_rows..(index + 1) * task_rows, self.n_angles());
@@ -109,14 +133,7 @@ impl Plan {
             (angles, values, slopes)
         });
         workers.map_with(tasks, Scratch::default, |scratch, (angles, values, slopes)| {
-            arch.dispatch(ValueTask {
-                plan: self,
-                angles,
-                moments: &moments,
-                values,
-                slopes,
-                scratch,
-            })
+            arch.dispatch(ValueTask { plan: self, angles, program, values, slopes, scratch })
         })?;
         Ok(())
     }
@@ -130,7 +147,7 @@ impl Plan {
         UPDATES_PER_TASK.div_ceil(per_vector)
     }
 
-    fn most_slots(&self) -> usize {
+    pub(super) fn most_slots(&self) -> usize {
         self.cones.iter().map(|cone| cone.n_slots).max().unwrap_or(0)
     }
 }
@@ -154,7 +171,7 @@ impl WithSimd for SumTask<'_> {
         let sines = scratch.sines.vectors::<S>(n_angles);
         let cosines = scratch.cosines.vectors::<S>(n_angles);
         let tables = scratch.tables.vectors::<S>(n_tables * n_entries);
-        let slots = scratch.slots.vectors::<S>(plan.most_slots());
+        let slots = scratch.slots.vectors::<S>(TOGETHER * plan.most_slots());
         let mut coeffs = vec![0.0; plan.n_terms];
         for (chunk, weights) in weights.chunks(n_tables * lanes).enumerate() {
             workers.check()?;
@@ -172,9 +189,16 @@ impl WithSimd for SumTask<'_> {
             let mut terms = plan.output_terms.iter();
             for cone in &plan.cones {
                 let sums = scratch.sums.vectors::<S>(cone.n_outputs);
-                for (weights, table) in weights.chunks(lanes).zip(tables.chunks_exact(n_entries)) {
-                    let weights = simd.partial_load_f64s(weights);
-                    replay::accumulate(simd, cone, table, weights, slots, sums);
+                let groups = tables.chunks(TOGETHER * n_entries);
+                for (weights, tables) in weights.chunks(TOGETHER * lanes).zip(groups) {
+                    // Where the rows run out, the first table stands in, with no weight.
+                    let mut all_tables = [&tables[..n_entries]; TOGETHER];
+                    let mut all_weights = [simd.splat_f64s(0.0); TOGETHER];
+                    for (r, weights) in weights.chunks(lanes).enumerate() {
+                        all_tables[r] = &tables[r * n_entries..][..n_entries];
+                        all_weights[r] = simd.partial_load_f64s(weights);
+                    }
+                    replay::accumulate(simd, cone, all_tables, all_weights, slots, sums);
                 }
                 // This leaves the sums at zero for the next cone.
                 for (sum, &term) in sums.iter_mut().zip(&mut terms) {
@@ -184,61 +208,5 @@ impl WithSimd for SumTask<'_> {
             }
         }
         Ok(coeffs)
-    }
-}
-
-struct ValueTask<'a> {
-    plan: &'a Plan,
-    angles: Angles<'a>,
-    /// One for each output of each cone.
-    moments: &'a [f64],
-    values: &'a mut [f64],
-    slopes: Option<&'a mut [f64]>,
-    scratch: &'a mut Scratch,
-}
-
-impl WithSimd for ValueTask<'_> {
-    type Output = Result<()>;
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
-        let Self { plan, angles, moments, values, mut slopes, scratch } = self;
-        let (n_angles, n_entries, lanes) = (plan.n_angles(), plan.schedule.n_entries, S::F64_LANES);
-        let sines = scratch.sines.vectors::<S>(n_angles);
-        let cosines = scratch.cosines.vectors::<S>(n_angles);
-        let table = scratch.tables.vectors::<S>(n_entries);
-        let slots = scratch.slots.vectors::<S>(plan.most_slots());
-        for (first, values) in (0..).step_by(lanes).zip(values.chunks_mut(lanes)) {
-            load_angles(simd, angles.rows(first..first + lanes, n_angles).values, sines, cosines)?;
-            fill_table(simd, &plan.schedule, sines, cosines, table);
-            let (mut total, mut moments) = (simd.splat_f64s(0.0), moments);
-            if let Some(slopes) = &mut slopes {
-                let gradient = scratch.gradient.vectors::<S>(n_entries);
-                let adjoints = scratch.adjoints.vectors::<S>(slots.len());
-                gradient.fill(total);
-                for cone in &plan.cones {
-                    let tables = (&*table, &mut *gradient);
-                    let value =
-                        replay::value_and_gradient(simd, cone, tables, moments, (slots, adjoints));
-                    (total, moments) = (simd.add_f64s(total, value), &moments[cone.n_outputs..]);
-                }
-                let columns = scratch.slopes.vectors::<S>(n_angles);
-                fill_slopes(simd, &plan.schedule, (sines, cosines), (table, gradient), columns);
-                let columns: &[f64] = bytemuck::cast_slice(columns);
-                for lane in 0..values.len() {
-                    let row = &mut slopes[(first + lane) * n_angles..][..n_angles];
-                    for (slope, column) in row.iter_mut().zip(columns.chunks_exact(lanes)) {
-                        *slope = column[lane];
-                    }
-                }
-            } else {
-                for cone in &plan.cones {
-                    let value = replay::value(simd, cone, table, moments, slots);
-                    (total, moments) = (simd.add_f64s(total, value), &moments[cone.n_outputs..]);
-                }
-            }
-            simd.partial_store_f64s(values, total);
-        }
-        Ok(())
     }
 }

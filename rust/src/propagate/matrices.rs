@@ -3,6 +3,7 @@
 use pulp::Simd;
 
 use super::lanes::{LARGEST_ANGLE, sin_cos};
+use super::replay::dot;
 use super::schedule::{Action, MINUS_ONE, ONE, Schedule};
 use crate::error::{Error, Result};
 use crate::pauli::Letter;
@@ -102,6 +103,41 @@ pub fn fill_table<S: Simd>(
                 matrix[..4].copy_from_slice(&[cos, sin, simd.neg_f64s(sin), cos]);
             }
             Action::Clifford { .. } => {}
+        }
+    }
+}
+
+/// Puts each qubit's Bloch vector in `table`, as it is after that qubit's opening step.
+#[inline(always)]
+pub fn fill_bloch<S: Simd>(simd: S, schedule: &Schedule, bloch: &[f64], table: &mut [S::f64s]) {
+    for (entry, &component) in table[schedule.bloch_entry(0)..].iter_mut().zip(bloch) {
+        *entry = simd.splat_f64s(component);
+    }
+    for &(qubit, entry) in &schedule.openings {
+        let at = schedule.bloch_entry(qubit);
+        let before = [table[at], table[at + 1], table[at + 2]];
+        for letter in 0..3 {
+            let row = entry + 3 * letter;
+            table[at + letter] = dot(simd, [table[row], table[row + 1], table[row + 2]], before);
+        }
+    }
+}
+
+/// The chain rule through [`fill_bloch`], onto the entries of the opening steps.
+#[inline(always)]
+pub fn pull_back_bloch<S: Simd>(
+    simd: S,
+    schedule: &Schedule,
+    bloch: &[f64],
+    gradient: &mut [S::f64s],
+) {
+    for &(qubit, entry) in &schedule.openings {
+        for letter in 0..3 {
+            let later = gradient[schedule.bloch_entry(qubit) + letter];
+            for j in 0..3 {
+                let component = simd.splat_f64s(bloch[3 * qubit + j]);
+                gradient[entry + 3 * letter + j] = simd.mul_f64s(later, component);
+            }
         }
     }
 }

@@ -3,24 +3,29 @@
 //! Which strings appear, and which of them each gate mixes, does not depend on the angles. A
 //! [`Plan`] works that out once and replays it on batches, with one row in each SIMD lane.
 //!
-//! `schedule` fuses and orders the gates, `cone` compiles a part of the readout against them,
-//! `matrices` turns angles into each step's matrix, and `replay` runs a cone forwards or backwards.
+//! `schedule` fuses and orders the gates, `tracer` and `cone` compile a part of the readout against
+//! them, `matrices` turns angles into each step's matrix, and `replay` runs a cone forwards or
+//! backwards. `fold` and `replay_folded` are a shorter way for product states.
 //!
 //! Circuits too deep for that go through `sweep`, one row at a time and with truncation.
 
 mod batch;
 mod cone;
+mod fold;
 mod forecast;
 mod lanes;
 mod matrices;
 mod plan;
 mod replay;
+mod replay_folded;
 mod schedule;
 mod sweep;
 #[cfg(test)]
 mod tests;
+mod tracer;
+mod values;
 
-pub use batch::Angles;
+pub use batch::{Angles, Probe};
 pub use lanes::instruction_sets;
 pub use plan::Plan;
 pub use sweep::{Propagated, Truncation, Turn, propagate};

@@ -1,6 +1,10 @@
 //! A circuit and a readout, compiled.
 
+use std::ops::Range;
+use std::sync::OnceLock;
+
 use super::cone::{Cone, check_size};
+use super::fold::FoldedCone;
 use super::forecast::check_cones;
 use super::schedule::Schedule;
 use crate::bits::RowSet;
@@ -15,6 +19,10 @@ pub struct Plan {
     /// For each output of each cone in turn, the term of the plan that it adds to.
     pub(super) output_terms: Vec<u32>,
     pub(super) n_terms: usize,
+    readout: (Strings, Vec<f64>),
+    /// The terms of the readout in each cone.
+    groups: Vec<Range<usize>>,
+    folded: OnceLock<Option<Vec<FoldedCone>>>,
 }
 
 impl Plan {
@@ -36,7 +44,7 @@ impl Plan {
         expect_count("coefficients", readout.len(), coeffs.len())?;
         let schedule = Schedule::new(generators, quarter_turns)?;
         let mut terms = RowSet::new(readout.width());
-        let mut compile = |members: std::ops::Range<usize>| -> Result<(Cone, Vec<u32>)> {
+        let mut compile = |members: Range<usize>| -> Result<(Cone, Vec<u32>)> {
             let members = members.map(|index| (readout.row(index), coeffs[index]));
             let (cone, strings) = Cone::compile(&schedule, members, workers)?;
             Ok((cone, strings.iter().map(|string| terms.insert(string) as u32).collect()))
@@ -45,7 +53,7 @@ impl Plan {
         // Small cones stay in the fastest cache, so each readout term has its own, unless it would
         // mostly repeat the work of the terms just before it.
         let (mut cones, mut output_terms, mut n_indices) = (Vec::new(), Vec::new(), 0);
-        let mut last_group = Vec::new();
+        let (mut groups, mut last_group) = (Vec::new(), Vec::new());
         let mut next = (!readout.is_empty()).then(|| compile(0..1)).transpose()?;
         let (mut first, mut is_forecast) = (0, false);
         while let Some(mut group) = next.take() {
@@ -69,6 +77,7 @@ impl Plan {
             n_indices += group.0.n_indices();
             output_terms.extend(group.1);
             cones.push(group.0);
+            groups.push(first..end);
             check_size(output_terms.len(), readout.width(), n_indices)?;
             // If the rest, at this rate, would pass the limit, count it before compiling it.
             let at_this_rate = (output_terms.len() / end).saturating_mul(readout.len());
@@ -80,7 +89,30 @@ impl Plan {
             first = end;
         }
         let strings = Strings::new(readout.n_qubits(), terms.into_rows());
-        Ok((Self { schedule, cones, output_terms, n_terms: strings.len() }, strings))
+        let (n_terms, readout) = (strings.len(), (readout.clone(), coeffs.to_vec()));
+        let folded = OnceLock::new();
+        Ok((Self { schedule, cones, output_terms, n_terms, readout, groups, folded }, strings))
+    }
+
+    /// Whether a product state is faster as a [`super::Probe::Product`] than through its moments.
+    pub fn folds(&self, workers: &Workers) -> Result<bool> {
+        Ok(self.folded(workers)?.is_some())
+    }
+
+    /// The cones for product states, compiled on first use, or `None` if they would do more work.
+    pub(super) fn folded(&self, workers: &Workers) -> Result<Option<&[FoldedCone]>> {
+        if let Some(folded) = self.folded.get() {
+            return Ok(folded.as_deref());
+        }
+        let (readout, coeffs) = &self.readout;
+        let fold = |(group, cone): (&Range<usize>, &Cone)| {
+            let terms = group.clone().map(|index| (readout.row(index), coeffs[index]));
+            let budget = cone.n_indices() + cone.n_outputs;
+            FoldedCone::compile(&self.schedule, terms, budget, workers).transpose()
+        };
+        let cones: Option<Result<_>> = self.groups.iter().zip(&self.cones).map(fold).collect();
+        let cones = cones.transpose()?;
+        Ok(self.folded.get_or_init(|| cones).as_deref())
     }
 
     pub fn n_angles(&self) -> usize {

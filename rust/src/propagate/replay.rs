@@ -9,36 +9,36 @@ use pulp::Simd;
 use super::cone::{Cone, Run};
 
 macro_rules! by_shape {
-    ($run:expr, $kernel:ident($($argument:expr),*)) => {
+    ($run:expr, $kernel:ident $(::<$rows:ident>)? ($($argument:expr),*)) => {
         match ($run.block.n_in, $run.block.n_out) {
-            (1, 1) => $kernel::<S, 1, 1>($($argument),*),
-            (1, 2) => $kernel::<S, 1, 2>($($argument),*),
-            (2, 2) => $kernel::<S, 2, 2>($($argument),*),
-            (1, 3) => $kernel::<S, 1, 3>($($argument),*),
-            (2, 3) => $kernel::<S, 2, 3>($($argument),*),
-            _ => $kernel::<S, 3, 3>($($argument),*),
+            (1, 1) => $kernel::<S, 1, 1, $($rows)?>($($argument),*),
+            (1, 2) => $kernel::<S, 1, 2, $($rows)?>($($argument),*),
+            (2, 2) => $kernel::<S, 2, 2, $($rows)?>($($argument),*),
+            (1, 3) => $kernel::<S, 1, 3, $($rows)?>($($argument),*),
+            (2, 3) => $kernel::<S, 2, 3, $($rows)?>($($argument),*),
+            _ => $kernel::<S, 3, 3, $($rows)?>($($argument),*),
         }
     };
 }
 
-/// One vector for each slot of a cone.
+/// One value for each slot of a cone.
 pub struct Slots<'a, V>(&'a mut [V]);
 
 impl<'a, V: Copy> Slots<'a, V> {
     #[inline(always)]
-    fn new(cone: &Cone, vectors: &'a mut [V]) -> Self {
-        Self(&mut vectors[..cone.n_slots])
+    pub fn new(n_slots: usize, values: &'a mut [V]) -> Self {
+        Self(&mut values[..n_slots])
     }
 
     #[inline(always)]
-    fn get(&self, slot: u32) -> V {
+    pub fn get(&self, slot: u32) -> V {
         debug_assert!((slot as usize) < self.0.len());
         // SAFETY: `slot` comes from the cone that sized `self`, whose slots are all below `n_slots`.
         unsafe { *self.0.get_unchecked(slot as usize) }
     }
 
     #[inline(always)]
-    fn set(&mut self, slot: u32, value: V) {
+    pub fn set(&mut self, slot: u32, value: V) {
         debug_assert!((slot as usize) < self.0.len());
         // SAFETY: as in `get`.
         unsafe { *self.0.get_unchecked_mut(slot as usize) = value }
@@ -46,18 +46,22 @@ impl<'a, V: Copy> Slots<'a, V> {
 }
 
 /// Adds each output of the cone, times the rows' `weights`, to its vector in `sums`.
+///
+/// It takes `R` vectors of rows at once, so that they share each index and each update of a sum.
 #[inline(always)]
-pub fn accumulate<S: Simd>(
+pub fn accumulate<S: Simd, const R: usize>(
     simd: S,
     cone: &Cone,
-    table: &[S::f64s],
-    weights: S::f64s,
+    tables: [&[S::f64s]; R],
+    weights: [S::f64s; R],
     slots: &mut [S::f64s],
     mut sums: &mut [S::f64s],
 ) {
-    let slots = forward(simd, cone, table, weights, slots);
+    let mut slots = Slots::new(R * cone.n_slots, slots);
+    forward(simd, (&cone.start, &cone.inner), tables, weights, &mut slots);
+    let slots = Slots(slots.0.as_chunks_mut::<R>().0);
     for run in &cone.last {
-        sums = by_shape!(run, accumulate_run(simd, run, table, &slots, sums));
+        sums = by_shape!(run, accumulate_run::<R>(simd, run, tables, &slots, sums));
     }
 }
 
@@ -70,7 +74,8 @@ pub fn value<S: Simd>(
     mut moments: &[f64],
     slots: &mut [S::f64s],
 ) -> S::f64s {
-    let slots = forward(simd, cone, table, simd.splat_f64s(1.0), slots);
+    let mut slots = Slots::new(cone.n_slots, slots);
+    forward(simd, (&cone.start, &cone.inner), [table], [simd.splat_f64s(1.0)], &mut slots);
     let mut total = simd.splat_f64s(0.0);
     for run in &cone.last {
         moments = by_shape!(run, value_run(simd, run, table, &slots, moments, &mut total));
@@ -87,15 +92,14 @@ pub fn value_and_gradient<S: Simd>(
     mut moments: &[f64],
     (slots, adjoints): (&mut [S::f64s], &mut [S::f64s]),
 ) -> S::f64s {
-    let mut slots = forward(simd, cone, table, simd.splat_f64s(1.0), slots);
-    let mut adjoints = Slots::new(cone, adjoints);
+    let mut slots = Slots::new(cone.n_slots, slots);
+    forward(simd, (&cone.start, &cone.inner), [table], [simd.splat_f64s(1.0)], &mut slots);
+    let mut adjoints = Slots::new(cone.n_slots, adjoints);
     for run in &cone.last {
         moments =
             by_shape!(run, seed_run(simd, run, table, gradient, &slots, &mut adjoints, moments));
     }
-    for run in cone.inner.iter().rev() {
-        by_shape!(run, reverse_run(simd, run, table, gradient, &mut slots, &mut adjoints));
-    }
+    reverse(simd, &cone.inner, (table, gradient), (&mut slots, &mut adjoints));
     let mut total = simd.splat_f64s(0.0);
     for (&coeff, &adjoint) in cone.start.iter().zip(adjoints.0.iter()) {
         total = simd.mul_add_e_f64s(simd.splat_f64s(coeff), adjoint, total);
@@ -103,22 +107,49 @@ pub fn value_and_gradient<S: Simd>(
     total
 }
 
+/// Vector `r` of a slot is at `R * slot + r`.
 #[inline(always)]
-fn forward<'a, S: Simd>(
+pub fn forward<S: Simd, const R: usize>(
     simd: S,
-    cone: &Cone,
-    table: &[S::f64s],
-    weights: S::f64s,
-    slots: &'a mut [S::f64s],
-) -> Slots<'a, S::f64s> {
-    for (slot, &coeff) in slots.iter_mut().zip(&cone.start) {
-        *slot = simd.mul_f64s(weights, simd.splat_f64s(coeff));
+    (start, runs): (&[f64], &[Run]),
+    tables: [&[S::f64s]; R],
+    weights: [S::f64s; R],
+    slots: &mut Slots<S::f64s>,
+) {
+    for (slot, &coeff) in slots.0.as_chunks_mut::<R>().0.iter_mut().zip(start) {
+        for r in 0..R {
+            slot[r] = simd.mul_f64s(weights[r], simd.splat_f64s(coeff));
+        }
     }
-    let mut slots = Slots::new(cone, slots);
-    for run in &cone.inner {
-        by_shape!(run, forward_run(simd, run, table, &mut slots));
+    let mut slots = Slots(slots.0.as_chunks_mut::<R>().0);
+    for run in runs {
+        by_shape!(run, forward_run::<R>(simd, run, tables, &mut slots));
     }
-    slots
+}
+
+/// Undoes [`forward`], carrying the adjoints back and adding to `gradient`.
+#[inline(always)]
+pub fn reverse<S: Simd>(
+    simd: S,
+    runs: &[Run],
+    (table, gradient): (&[S::f64s], &mut [S::f64s]),
+    (slots, adjoints): (&mut Slots<S::f64s>, &mut Slots<S::f64s>),
+) {
+    for run in runs.iter().rev() {
+        by_shape!(run, reverse_run(simd, run, table, gradient, slots, adjoints));
+    }
+}
+
+#[inline(always)]
+fn load_each<V: Copy, const I: usize, const O: usize, const R: usize>(
+    run: &Run,
+    tables: [&[V]; R],
+) -> [[[V; O]; I]; R] {
+    let mut blocks = [load(run, tables[0]); R];
+    for r in 1..R {
+        blocks[r] = load(run, tables[r]);
+    }
+    blocks
 }
 
 #[inline(always)]
@@ -142,7 +173,7 @@ fn store<V: Copy, const I: usize, const O: usize>(run: &Run, block: [[V; O]; I],
 }
 
 #[inline(always)]
-fn gather<V: Copy, const N: usize>(slots: &Slots<V>, tuple: &[u32]) -> [V; N] {
+pub fn gather<V: Copy, const N: usize>(slots: &Slots<V>, tuple: &[u32]) -> [V; N] {
     let mut values = [slots.get(tuple[0]); N];
     for i in 1..N {
         values[i] = slots.get(tuple[i]);
@@ -151,7 +182,7 @@ fn gather<V: Copy, const N: usize>(slots: &Slots<V>, tuple: &[u32]) -> [V; N] {
 }
 
 #[inline(always)]
-fn dot<S: Simd, const N: usize>(simd: S, a: [S::f64s; N], b: [S::f64s; N]) -> S::f64s {
+pub fn dot<S: Simd, const N: usize>(simd: S, a: [S::f64s; N], b: [S::f64s; N]) -> S::f64s {
     let mut sum = simd.mul_f64s(a[0], b[0]);
     for i in 1..N {
         sum = simd.mul_add_e_f64s(a[i], b[i], sum);
@@ -183,19 +214,22 @@ fn splat_all<S: Simd, const N: usize>(simd: S, values: &[f64; N]) -> [S::f64s; N
 }
 
 #[inline(always)]
-fn forward_run<S: Simd, const I: usize, const O: usize>(
+fn forward_run<S: Simd, const I: usize, const O: usize, const R: usize>(
     simd: S,
     run: &Run,
-    table: &[S::f64s],
-    slots: &mut Slots<S::f64s>,
+    tables: [&[S::f64s]; R],
+    slots: &mut Slots<[S::f64s; R]>,
 ) {
-    let matrix = load::<_, I, O>(run, table);
+    let matrices = load_each::<_, I, O, R>(run, tables);
     for &tuple in run.slots.as_chunks::<O>().0 {
         let inputs = gather::<_, I>(slots, &tuple);
         for j in 0..O {
-            let mut output = simd.mul_f64s(inputs[0], matrix[0][j]);
-            for i in 1..I {
-                output = simd.mul_add_e_f64s(inputs[i], matrix[i][j], output);
+            let mut output = inputs[0];
+            for r in 0..R {
+                output[r] = simd.mul_f64s(inputs[0][r], matrices[r][0][j]);
+                for i in 1..I {
+                    output[r] = simd.mul_add_e_f64s(inputs[i][r], matrices[r][i][j], output[r]);
+                }
             }
             slots.set(tuple[j], output);
         }
@@ -204,22 +238,26 @@ fn forward_run<S: Simd, const I: usize, const O: usize>(
 
 /// Returns the sums that are left for later runs.
 #[inline(always)]
-fn accumulate_run<'a, S: Simd, const I: usize, const O: usize>(
+fn accumulate_run<'a, S: Simd, const I: usize, const O: usize, const R: usize>(
     simd: S,
     run: &Run,
-    table: &[S::f64s],
-    slots: &Slots<S::f64s>,
+    tables: [&[S::f64s]; R],
+    slots: &Slots<[S::f64s; R]>,
     sums: &'a mut [S::f64s],
 ) -> &'a mut [S::f64s] {
-    let matrix = load::<_, I, O>(run, table);
+    let matrices = load_each::<_, I, O, R>(run, tables);
     let tuples = run.slots.as_chunks::<I>().0;
     let (sums, rest) = sums.split_at_mut(O * tuples.len());
     for (tuple, sums) in tuples.iter().zip(sums.as_chunks_mut::<O>().0) {
         let inputs = gather::<_, I>(slots, tuple);
         for j in 0..O {
-            for i in 0..I {
-                sums[j] = simd.mul_add_e_f64s(inputs[i], matrix[i][j], sums[j]);
+            let mut sum = sums[j];
+            for r in 0..R {
+                for i in 0..I {
+                    sum = simd.mul_add_e_f64s(inputs[i][r], matrices[r][i][j], sum);
+                }
             }
+            sums[j] = sum;
         }
     }
     rest

@@ -25,12 +25,16 @@ pub struct Step {
     pub axes: Vec<(usize, Letter)>,
     /// Where the step's matrix starts in the table, by rows. A row is an input.
     pub entry: u32,
+    /// Whether this is a fused step that meets the state before any other gate on its qubit.
+    pub is_opening: bool,
 }
 
 pub struct Schedule {
     pub generators: Strings,
     pub steps: Vec<Step>,
     pub levels: Vec<Vec<usize>>,
+    /// The qubit and the entry of each opening step.
+    pub openings: Vec<(usize, usize)>,
     pub n_angles: usize,
     pub n_entries: usize,
 }
@@ -57,7 +61,14 @@ impl Schedule {
             };
         }
         let levels = level(&steps, generators.n_qubits());
-        Ok(Self { generators, steps, levels, n_angles, n_entries })
+        let openings = steps.iter().filter(|step| step.is_opening);
+        let openings = openings.map(|step| (step.axes[0].0, step.entry as usize)).collect();
+        Ok(Self { generators, steps, levels, openings, n_angles, n_entries })
+    }
+
+    /// Where a product state's Bloch vector for `qubit` goes in the table, after the matrices.
+    pub fn bloch_entry(&self, qubit: usize) -> usize {
+        self.n_entries + 3 * qubit
     }
 }
 
@@ -73,7 +84,7 @@ fn fuse(generators: &Strings, quarter_turns: &[Option<u8>], n_angles: usize) -> 
         if let (None, &[(qubit, axis)]) = (turns, &axes[..]) {
             let index = *open_step[qubit].get_or_insert_with(|| {
                 let action = Action::Fused { qubit, rotations: Vec::new() };
-                steps.push(Step { action, axes: Vec::new(), entry: 0 });
+                steps.push(Step { action, axes: Vec::new(), entry: 0, is_opening: false });
                 steps.len() - 1
             });
             if let Step { action: Action::Fused { rotations, .. }, axes, .. } = &mut steps[index] {
@@ -87,8 +98,9 @@ fn fuse(generators: &Strings, quarter_turns: &[Option<u8>], n_angles: usize) -> 
             None => Action::Rotation { gate, column },
             Some(turns) => Action::Clifford { gate, quarter_turns: turns % 4 },
         };
-        steps.push(Step { action, axes, entry: 0 });
+        steps.push(Step { action, axes, entry: 0, is_opening: false });
     }
+    open_step.into_iter().flatten().for_each(|index| steps[index].is_opening = true);
     steps
 }
 

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 
 use super::strings::PyStrings;
 use super::{Vector, compute, flat};
-use crate::propagate::{self, Angles, Plan, Truncation, Turn};
+use crate::propagate::{self, Angles, Plan, Probe, Truncation, Turn};
 
 #[pyclass(name = "Plan", module = "hamembed._core", frozen)]
 struct PyPlan {
@@ -66,20 +66,27 @@ impl PyPlan {
         Ok(coeffs.into_pyarray(py))
     }
 
+    fn folds(&self, py: Python) -> PyResult<bool> {
+        compute(py, 1, |workers| self.plan.folds(workers))
+    }
+
+    /// `state` holds the moments on the plan's strings, or Bloch vectors if `is_product`.
     fn expectation<'py>(
         &self,
         py: Python<'py>,
         angles: PyReadonlyArray2<f64>,
-        moments: PyReadonlyArray1<f64>,
+        state: PyReadonlyArray1<f64>,
+        is_product: bool,
         mut slopes: Option<PyReadwriteArray2<f64>>,
         n_threads: usize,
     ) -> PyResult<Vector<'py, f64>> {
-        let (angles, moments) = (rows(&angles)?, flat(&moments)?);
+        let (angles, state) = (rows(&angles)?, flat(&state)?);
+        let probe = if is_product { Probe::Product(state) } else { Probe::Moments(state) };
         slopes.as_deref().map(flat).transpose()?;
         let slopes = slopes.as_mut().map(|slopes| slopes.as_slice_mut()).transpose()?;
         let mut values = vec![0.0; angles.n_rows];
         compute(py, n_threads, |workers| {
-            self.plan.expectation(angles, moments, &mut values, slopes, self.arch, workers)
+            self.plan.expectation(angles, probe, &mut values, slopes, self.arch, workers)
         })?;
         Ok(values.into_pyarray(py))
     }
