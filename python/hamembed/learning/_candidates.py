@@ -31,7 +31,7 @@ class _Candidate(NamedTuple):
 # From nearly linear to very wiggly. A tie goes to the earlier one.
 _CANDIDATES = (
     _Candidate(0.1, 0.6, 8, 32.0, 3e-4, 0.0, 0.1),
-    _Candidate(0.5, 1.0, 48, 4.0, 0.0, 0.3, 0.1),
+    _Candidate(0.5, 0.25, 96, 8.0, 0.0, 0.3, 0.1),
     _Candidate(0.4, 4.0, 16, 6.0, 5e-4, 0.4, 0.05, solve_fraction=1.0),
     _Candidate(0.4, 0.25, 48, 16.0, 0.0, 0.0, 0.1),
     _Candidate(0.8, 0.3, 40, 24.0, 0.0, 0.0, 0.1),
