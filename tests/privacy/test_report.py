@@ -3,6 +3,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy.linalg import fractional_matrix_power
 
 from hamembed import privacy
 from hamembed.information import CQState, Instrument, Learner
@@ -111,6 +112,29 @@ def test_theorem_2_fails_no_more_often_than_it_says(seed):
     assert 0 < chances @ (table * (gaps > bound.value)).sum(axis=1) <= 0.2
 
 
+def test_theorem_2_covers_a_quantum_loss_if_the_learner_acts_record_by_record():
+    n, loss = 5, [[np.diag([0, 1])], [np.diag([1, 0])]]
+    states = np.array([[[0.6, 0.1], [0.1, 0.4]], [[0.4, 0.1], [0.1, 0.6]]])
+
+    def theorem_2(unitary, loss=loss):
+        learner = Learner.from_instrument(Instrument([unitary]), states, n)
+        return privacy.analyze(learner, record_loss=loss).bounds["theorem_2"]
+
+    def by_hand(order):  # the divergence adds over the records
+        root = fractional_matrix_power(states.mean(axis=0), (1 - order) / (2 * order))
+        powers = np.linalg.eigvalsh(root @ states @ root) ** order
+        divergence = n * math.log(powers.sum(axis=1).mean()) / (order - 1)
+        return math.sqrt((divergence + order / (order - 1) * math.log(2 / 0.05)) / (2 * n))
+
+    bound = theorem_2(np.eye(2**n))
+    assert bound.status == "certified"
+    assert bound.value == pytest.approx(min(map(by_hand, (5, 10, 30, 100))))
+    cnot = np.kron(np.eye(4)[[0, 1, 3, 2]], np.eye(2 ** (n - 2)))
+    assert theorem_2(cnot).status == "not applicable"
+    shared = np.kron(loss, np.eye(2 ** (n - 1)))  # every record's loss measures the first qubit
+    assert theorem_2(np.eye(2**n), shared).status == "not applicable"
+
+
 def test_reference_values():
     inputs, effects, loss, prior = lueders_case()
     learner = Learner.from_instrument(Instrument.from_povm(effects, keep_residue=True), inputs)
@@ -122,7 +146,7 @@ def test_reference_values():
         expected["b_mi"] * 2 * alphas["alpha_min"], abs=1e-4
     )
     assert found["eq_37"].value == pytest.approx(expected["b_sep"] * 2 * alphas["alpha_half_range"])
-    assert found["theorem_2"].status == "not applicable"
+    assert found["theorem_2"].status == "vacuous"  # one record is too few
 
     majority = Learner.from_counts(lambda c: CQState([0.2, 0.8] if c[1] > 2 else [0.8, 0.2]), 5)
     found = privacy.analyze(majority, record_loss=1 - np.eye(2)).bounds

@@ -117,7 +117,7 @@ def probable_gap(
         "The records are independent and identically distributed.",
         _MEAN_LOSS,
         subgaussian("For every output, each record's loss", alpha),
-        "The output is classical, or each outcome's map is a tensor product over the records.",
+        "The output is classical, or each outcome's mean residue is a product over the records.",
         with_probability(failure),
     )
     if check_choice("residue", residue, ("none", "product", "general")) == "general":

@@ -1,7 +1,7 @@
 """Each of the privacy paper's bounds for one learner, with its hypotheses checked."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from hamembed.bounds._generalization import EXPECTED_GAP
 from hamembed.information import CQState, Generalization
 from hamembed.information._blocks import Blocks
 from hamembed.information._generalization import renyi_information
+from hamembed.information._losses import residue_shares
+from hamembed.information._matrices import eigenvalues, keep_factor, kron
 from hamembed.privacy._check import permutation_invariance
 from hamembed.privacy._curve import PrivacyCurve
 
@@ -18,6 +20,7 @@ from hamembed.privacy._curve import PrivacyCurve
 _ORDERS = (1.05, 1.1, 1.25, 1.5, 2.0, 3.0, 5.0, 10.0, 30.0, 100.0)
 # Added to each divergence: under a square root, an error of 1e-16 would otherwise matter.
 _ROUNDING = 1e-13
+_PRODUCT_TOLERANCE = 1e-12
 _HAS_TEST = "It does not cover a test system."
 _NOT_A_MEAN = "It needs independent records, and a loss that is a mean over them."
 
@@ -75,22 +78,37 @@ def on_one_run(exact: Generalization, failure_probability: float) -> Bound:
     source, table = "privacy paper, Theorem 2", exact._record_loss
     if table is None or exact._record_prior is None:
         return not_applicable("gap", _NOT_A_MEAN, source=source)
-    if table.shape[-1] > 1:
-        reason = "The loss measures a quantum system, and the learner may not act record by record."
+    joint, product = exact._joint, exact._product
+    if table.shape[-1] == 1:
+        joint, product = (Blocks.classical(part.log_weights) for part in (joint, exact._mean))
+    elif not _is_record_by_record(exact, table.shape[-1]):
+        reason = "Each record's loss must measure a factor of the residue that is its own alone."
         return not_applicable("gap", reason, source=source)
-    joint, mean = (Blocks.classical(part.log_weights) for part in (exact._joint, exact._mean))
     candidates = (
         bounds.probable_gap(
-            renyi_information(joint, mean, exact._log_prior, order) + _ROUNDING,
+            renyi_information(joint, product, exact._log_prior, order) + _ROUNDING,
             order=order,
             n_records=exact._learner.n_records,
             failure_probability=failure_probability,
-            loss_range=float(np.ptp(table.real)),
+            loss_range=float(np.ptp(eigenvalues(table))),
             alpha=exact.conditional_alpha,
         )
         for order in _ORDERS
     )
     return min(candidates, key=_value)
+
+
+def _is_record_by_record(exact: Generalization, size: int) -> bool:
+    """Tell whether, at each outcome, the records' losses measure independent parts of the residue.
+
+    Theorem 2's proof needs no more of a product instrument than that its mean residue is a product.
+    """
+    learner, residues = exact._learner, exact._mean.residues
+    places = residue_shares(learner, size)
+    if places[0][1] ** learner.n_records != exact._mean.dimension:
+        return False
+    product = reduce(kron, (keep_factor(residues, *place) for place in places))
+    return bool(np.abs(product - residues).max() <= _PRODUCT_TOLERANCE)
 
 
 def on_the_true_loss(exact: Generalization) -> dict[str, Bound]:
