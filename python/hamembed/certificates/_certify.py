@@ -87,7 +87,7 @@ def certify(
         majority_errors=n_rows - int(counts.max()),
         holds_training_rows=is_seen,
         n_training_rows=getattr(model, "n_samples_", None),
-        bounds=found | privacy_bounds(model),
+        bounds=found | privacy_bounds(model, failure),
         plateau=plateau,
         _hypotheses=hypotheses,
     )

@@ -2,14 +2,24 @@
 
 from dataclasses import replace
 
+import numpy as np
+from scipy.special import lambertw
+
 from hamembed import bounds
+from hamembed._arrays import Floats
 from hamembed.bounds import Bound
+from hamembed.bounds._arguments import with_probability
 from hamembed.bounds._bound import not_applicable, proven, rounded
 from hamembed.learning._fitted import FittedClassifier
 from hamembed.privacy import PrivacySpent
 
+_SAMPLED = "The rows are independent and identically distributed."
+# Every point of these grids gives a true bound, so the least may be taken.
+_EPSILONS = np.geomspace(1e-3, 8, 60)
+_SLOPES = np.geomspace(1e-7, 3, 100)
 
-def privacy_bounds(model: FittedClassifier) -> dict[str, Bound]:
+
+def privacy_bounds(model: FittedClassifier, failure: float) -> dict[str, Bound]:
     """Return the guarantee that `model` was trained with, and what follows from it.
 
     Each result starts from a limit on what training reveals, and ordinary training sets none.
@@ -27,6 +37,7 @@ def privacy_bounds(model: FittedClassifier) -> dict[str, Bound]:
     return rest | {
         "privacy": _guarantee(spent),
         "expected_gap": _expected_gap(spent),
+        "probable_gap": _probable_gap(spent, getattr(model, "n_samples_", None), failure),
         "group_privacy": _pairs(spent),
     }
 
@@ -52,10 +63,34 @@ def _expected_gap(spent: PrivacySpent) -> Bound:
         gap = bounds.expected_gap(replaced.mu**2 / 8, n_records=1)
         value, source = min((value, source), (gap.value, gap.source))
     assumptions = [
-        "The rows are independent and identically distributed.",
+        _SAMPLED,
         "The gap is averaged over training sets and noise, so it does not certify this one model.",
     ]
     return proven("expected gap", value, source=source, assumptions=assumptions, trivial=1.0)
+
+
+def _probable_gap(spent: PrivacySpent, n_rows: int | None, failure: float) -> Bound:
+    source = "ours, from the privacy curve"
+    if n_rows is None:
+        reason = "It needs the number of training rows, which add-remove privacy keeps secret."
+        return not_applicable("gap", reason, source=source)
+    deltas = np.array([spent.delta_at(epsilon) for epsilon in _EPSILONS])
+    value = gap_of_one_run(_EPSILONS, deltas, n_rows, failure)
+    assumptions = [_SAMPLED, with_probability(failure)]
+    return proven("gap", value, source=source, assumptions=assumptions, trivial=1.0)
+
+
+def gap_of_one_run(epsilons: Floats, deltas: Floats, n_rows: int, failure: float) -> float:
+    """Limit the gap for a loss in [0, 1], given points of the curve for replacing one row.
+
+    docs/departures.md has the proof, in whose symbols this is written.
+    """
+    kappa, b = _SLOPES[:, None], failure / 2
+    a = np.tanh((epsilons + kappa) / 2)
+    c = 2 * np.exp(kappa) * deltas / (np.exp(epsilons + kappa) + 1)
+    rate = kappa * n_rows
+    s = c / b + lambertw(np.exp(-rate * c / b - 1) / b).real / rate
+    return float((a + s).min())
 
 
 def _pairs(spent: PrivacySpent) -> Bound:
