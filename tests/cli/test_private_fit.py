@@ -77,23 +77,44 @@ def test_no_row_shows_in_the_output_or_the_file(table, saved, fit, run, tmp_path
             assert np.linalg.norm(a - b) <= norm * (1 + 1e-9)
 
 
-def test_other_spellings_of_the_table_give_the_same_model(
-    table, saved, fit, run, refused, tmp_path
-):
+def test_other_spellings_of_the_table_give_the_same_model(table, saved, fit, run, tmp_path):
     def weights(path, **options):
         run(*fit(path, **options))
         return hamembed.load(tmp_path / "model").weights_
 
     expected = weights(saved(table))
     german = saved(table, sep=";", decimal=",")
-    assert "1.500 may mean 1500" in refused(*fit(german))
     assert_array_equal(weights(german, schema='decimal = ","\n' + SCHEMA), expected)
+    for separator in ";\t,":  # between commas, each such number is in quotes
+        assert_array_equal(weights(saved(table, sep=separator, decimal=",")), expected)
     shouting = table.assign(kind=table["kind"].str.upper(), site=table["site"].str.title())
     assert_array_equal(weights(saved(shouting.rename(columns=str.upper))), expected)
+    wide = {ord(digit): 0xFF10 + int(digit) for digit in "0123456789"}
+    typed = table.assign(mass=table["mass"].astype(str).str.translate(wide))
+    assert_array_equal(weights(saved(typed), schema=SCHEMA.replace("\n", "\r")), expected)
     numbered = SCHEMA.replace('"kind"', "2").replace("mass", "1").replace("site", "3")
     assert_array_equal(weights(saved(table, header=False), schema="\ufeff" + numbered), expected)
     table.to_parquet(tmp_path / "table.parquet")
     assert_array_equal(weights(tmp_path / "table.parquet"), expected)
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_thousands_need_the_decimal_mark(table, saved, fit, run, refused, tmp_path, separator):
+    schema, grams = SCHEMA.replace("15]", "15000]"), (1000 * table["mass"]).round().astype(int)
+    run(*fit(saved(table.assign(mass=grams)), schema=schema))
+    expected = hamembed.load(tmp_path / "model").weights_
+    table.assign(mass=grams).to_csv(public := tmp_path / "public.csv", index=False)
+    path = saved(table.assign(mass=grams.map("{:,}".format)), sep=separator)
+    assert "may mean 1500 or 1.5" in refused(*fit(path, schema=schema))
+    assert "may mean" in refused(*fit(path, "--public", public, "--target", "kind", schema=None))
+    run(*fit(path, schema='decimal = "."\n' + schema))
+    assert_array_equal(hamembed.load(tmp_path / "model").weights_, expected)
+
+
+@pytest.mark.filterwarnings("default")
+def test_a_wrong_decimal_mark_is_reported_by_a_noised_count(table, saved, fit, run):
+    said = run(*fit(saved(table, sep=";", decimal=","), schema='decimal = "."\n' + SCHEMA))
+    assert "(a noised count), column 'mass' is missing, unreadable, or outside" in said.err
 
 
 @pytest.mark.parametrize(

@@ -146,6 +146,41 @@ def test_many_undeclared_labels_are_reported_by_a_noised_count(monkeypatch):
         private().fit(*blobs(3000, 3))
 
 
+@pytest.mark.parametrize(
+    ("column", "cell"), [("b", "1,5"), ("b", 4.5), ("b", None), ("c", "other"), ("d", -np.inf)]
+)
+def test_a_column_of_odd_cells_is_named_by_a_noised_count(monkeypatch, column, cell):
+    seed_noise(monkeypatch)
+    X, y = blobs(2000)
+    frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "c": np.where(y, "x", "y"), "d": 4.0 * y})
+    frame = frame.astype(object)
+    frame.loc[:999, column] = cell
+    model = private(categories={"c": ["x", "y"]}, n_epochs=2)
+    with pytest.warns(UserWarning, match=rf"about (9..|1,0..) rows .* column '{column}'") as said:
+        model.fit(frame, y)
+    assert len(said) == 1
+
+
+@pytest.mark.parametrize("convert", [list, lambda rows: np.array(rows, object)])
+def test_no_cell_of_an_array_is_quoted_in_an_error(monkeypatch, convert):
+    X, y = blobs()
+    weights = []
+    for rows in (
+        [["secret", pd.NA, 10**400], ["2.5", True, 1j]],
+        [[np.nan, np.nan, 4], [2.5, 1, np.nan]],
+    ):
+        seed_noise(monkeypatch)
+        weights.append(private().fit(convert(rows + X[2:].tolist()), y).weights_)
+    assert_array_equal(*weights)
+
+
+@pytest.mark.parametrize("X", [[0.125, 0.125], np.full((2, 1), 0.125j), [[0.125], [0.125, 1]]])
+def test_a_table_of_the_wrong_shape_or_type_is_refused_without_its_values(X):
+    with pytest.raises(ValueError, match=r"2D array|Complex") as raised:
+        private().fit(X, [0, 1])
+    assert "125" not in str(raised.value)
+
+
 def test_prediction_clips_and_fills_as_training_does():
     model = private(feature_bounds=(-4, 6)).fit(*blobs())
     odd, plain = [[np.nan, np.inf, -9]], [[1, 6, -4]]

@@ -9,6 +9,7 @@ from archives import read_archive
 from hamembed import PauliSum, Propagator, State, solvers
 from hamembed.learning import _model
 from hamembed.learning.private._trainer import PrivateTrainer
+from oracles import reference
 from private_fits import Tape, blobs, private, seed_noise
 
 ODD_ROWS = [
@@ -63,6 +64,41 @@ def test_one_row_attains_the_sensitivity_of_h_and_of_the_gradient(monkeypatch, n
     assert_allclose(moves(first, second)[np.isin(first.names, ["Hamiltonian", "gradient"])], 1)
     if n_classes == 2:  # 1/(2√n), before the division by the number of rows
         assert first.row_norms[first.names.index("Hamiltonian")] == pytest.approx(0.5 / 3**0.5)
+
+
+def test_the_sensitivity_of_h_matches_the_reference(monkeypatch):
+    case = reference("pauli_norm_and_sensitivity")
+    X, y = np.array(case["inputs"]["x"]), np.array(case["inputs"]["y"])
+    settings = {"n_epochs": 1, "n_releases": 1}
+    first, _ = taped(monkeypatch, X, y, **settings)
+    position = first.names.index("Hamiltonian")
+    for label, name in (1, "replace_one"), (7, "add_remove"):
+        second, _ = taped(monkeypatch, X, [label, *y[1:]], first, **settings)
+        moved = np.linalg.norm(first.totals[position] - second.totals[position]) / len(y)
+        assert moved == pytest.approx(case["expected"][name], abs=case["atol"])
+
+
+def test_h_keeps_its_strings_and_their_order_over_many_chunks(monkeypatch):
+    X, y = blobs(301)
+    first, _ = taped(monkeypatch, X, y)
+    monkeypatch.setattr(_model, "_ANGLES_PER_CHUNK", 1)
+    assert moves(first, taped(monkeypatch, X, y, first)[0]).max() < 1e-9
+    blank, _ = taped(monkeypatch, X, np.full(301, 7), first)
+    assert [t.shape for t in blank.totals] == [t.shape for t in first.totals]
+
+
+def test_a_range_whose_middle_rounds_to_its_end_moves_no_sum_too_far(monkeypatch):
+    X, y = np.full((301, 3), 1e16 + 2), blobs(301)[1]
+    settings = {"feature_bounds": (1e16, 1e16 + 2), "neighbours": "add-remove"}
+    first, _ = taped(monkeypatch, X[:300], y[:300], **settings)
+    assert moves(first, taped(monkeypatch, X, y, first, **settings)[0]).max() <= 1 + 1e-9
+
+
+def test_no_cell_changes_how_an_equal_one_is_read(monkeypatch):
+    frame, y = pd.DataFrame({"a": [True] * 301}, dtype=object), blobs(301)[1]
+    first, _ = taped(monkeypatch, frame, y)
+    frame.iat[0, 0] = 1
+    assert moves(first, taped(monkeypatch, frame, y, first)[0]).max() <= 2 * (1 + 1e-9)
 
 
 def test_odd_cells_of_a_table_move_no_sum_too_far(monkeypatch):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +20,9 @@ from hamembed.io._tables import find_column, read_table
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# Unicode's own folding would also turn 10² into 102.
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 
 
 @dataclass(frozen=True)
@@ -55,17 +59,11 @@ def read_private_table(args: argparse.Namespace, schema: Schema) -> PrivateTable
             "them from the table would reveal its most unusual rows. Declare them, or --drop them."
         )
 
-    if table.attrs["separator"] == ";" and args.schema is not None and schema.decimal is None:
-        raise ValueError(
-            "Where semicolons separate the columns, 1.500 may mean 1500, and a private fit cannot "
-            'look at other cells to decide. Put decimal = "," or decimal = "." atop the schema.'
-        )
     X = table[layout.features].copy()
-    # In a file that commas separate, a comma inside a number is seldom its decimal mark.
-    marks = schema.decimal or ("." if table.attrs["separator"] == "," else ".,")
     for name in numeric:
+        marks = schema.decimal or _decimal_marks(name, bounds[name], table.attrs["separator"])
         if X[name].dtype.kind not in "biuf":
-            X[name] = _each(X[name], lambda cell: read_number(cell, marks)).astype(np.float64)
+            X[name] = _each(X[name], partial(_number, marks=marks)).astype(np.float64)
     known = {_label_key(str(label)): label for label in schema.classes}
     y = _each(table[target], lambda cell: known.get(_label_key(cell)))
     declarations = {"classes": schema.classes, "feature_bounds": bounds, "categories": categories}
@@ -87,6 +85,18 @@ def _read(args: argparse.Namespace, schema: Schema) -> tuple[pd.DataFrame, bool]
     return table, bool(table.attrs["has_header"])
 
 
+def _decimal_marks(name: str, bounds: list[float], separator: str) -> str:
+    """Decide from public facts alone which marks in a cell such as 1,500 are decimal ones."""
+    if max(map(abs, bounds)) < 1000:
+        return ".,"  # no value within the bounds has thousands to separate
+    if separator == ",":
+        return "."
+    raise ValueError(
+        f"Under {name!r}, 1.500 or 1,500 may mean 1500 or 1.5, and a private fit cannot look at "
+        'other cells to decide. Put decimal = "," or decimal = "." atop a --schema file.'
+    )
+
+
 def _by_column(table: pd.DataFrame, declared: dict[str, Any], layout: Layout) -> dict[str, Any]:
     found = {find_column(table, name): value for name, value in declared.items()}
     if len(found) < len(declared):
@@ -102,6 +112,10 @@ def _by_column(table: pd.DataFrame, declared: dict[str, Any], layout: Layout) ->
 def _each(cells: pd.Series, read: Callable[[str], object]) -> NDArray[Any]:
     codes, texts = cells.astype("string").fillna("").factorize()
     return np.asarray(np.array([read(text) for text in texts], dtype=object)[codes])
+
+
+def _number(cell: str, marks: str) -> float:
+    return read_number(cell.translate(_FULL_WIDTH), marks)
 
 
 def _label_key(text: str) -> float | str:

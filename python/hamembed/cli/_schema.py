@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -45,7 +46,8 @@ class Schema:
         try:
             if len(data) > _MAX_BYTES:
                 raise ValueError("it is over 16 MiB.")
-            return cls._checked(tomllib.loads(data.decode("utf-8-sig")))
+            text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
+            return cls._checked(tomllib.loads(text))
         except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
             raise ValueError(
                 f"Cannot read the schema {path}: expected TOML in UTF-8, with text in straight "

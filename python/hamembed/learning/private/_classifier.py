@@ -13,7 +13,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
-from hamembed._arrays import Floats
+from hamembed._arrays import Bools, Floats
 from hamembed._threads import use_threads
 from hamembed.hardware import Cost
 from hamembed.io._atomic import StrPath
@@ -31,7 +31,7 @@ from hamembed.learning.private._declared import (
 )
 from hamembed.learning.private._record import PrivateCheckpoint, Record
 from hamembed.learning.private._schedule import Schedule, loop_settings
-from hamembed.learning.private._survey import count_rows, noised_scaling, scaling_by_bounds
+from hamembed.learning.private._survey import Counts, count_rows, noised_scaling, scaling_by_bounds
 from hamembed.learning.private._trainer import PrivateTrainer
 from hamembed.privacy._budget import Curator
 from hamembed.privacy._ledger import PrivacySpent
@@ -165,6 +165,7 @@ class PrivateHamiltonianEmbeddingClassifier(FittedClassifier):
         """Train on the rows of `X` and their labels `y`, each row standing for one person.
 
         No missing or extreme value, nor an unknown label, is an error: that would reveal it.
+        If a noised count shows that many rows have one, this warns.
         """
         draft = copy.copy(self)  # so that a fit that fails leaves the earlier one whole
         with use_threads(self.n_jobs):
@@ -188,25 +189,23 @@ class PrivateHamiltonianEmbeddingClassifier(FittedClassifier):
     def _fit(self, X: ArrayLike, y: ArrayLike) -> None:
         declared = Declared.check(self, X, self.classes, self.feature_bounds, self.categories)
         schedule = Schedule.check(self.get_params(deep=False))
-        rows = declared.rows(self, X, y)
+        rows, is_odd = declared.rows(self, X, y)
         self.classes_, self._columns = declared.classes, declared.columns
         self.__dict__.pop("n_samples_", None)
         if self.neighbours == "replace-one":
             self.n_samples_ = len(rows)
         checkpoint = self._open_checkpoint(declared)
-        n_unlabelled = 0.0
+        counts = None
         if checkpoint.record is None:
-            checkpoint.record, n_unlabelled = self._survey(Curator(schedule.plan()), declared, rows)
+            curator = Curator(schedule.plan())
+            checkpoint.record, counts = self._survey(curator, declared, rows, is_odd)
         record = checkpoint.record
         trainer, first = self._prepare(schedule, record, rows, checkpoint)
         checkpoint.progress = checkpoint.progress or first
         checkpoint.write()
-        if n_unlabelled:
-            warnings.warn(
-                f"About {n_unlabelled:,.0f} rows (a noised count) have a label outside "
-                f"{self.classes_.tolist()!r:.200}, and add nothing to the model.",
-                stacklevel=3,
-            )
+        if counts is not None:
+            for fault in counts.faults(declared):
+                warnings.warn(fault, stacklevel=3)
         self._train(trainer, first, checkpoint)
         self._scaling, self.metadata_ = record.scaling, {}
         # Calibrating on the rows would be one more release. This value suits most tables.
@@ -238,16 +237,18 @@ class PrivateHamiltonianEmbeddingClassifier(FittedClassifier):
             )
         return checkpoint
 
-    def _survey(self, curator: Curator, declared: Declared, rows: Rows) -> tuple[Record, float]:
-        n_labelled, n_unlabelled = count_rows(curator, rows)
-        n_rows = n_labelled
+    def _survey(
+        self, curator: Curator, declared: Declared, rows: Rows, is_odd: Bools
+    ) -> tuple[Record, Counts]:
+        counts = count_rows(curator, rows, is_odd)
+        n_rows = counts.labelled
         if self.neighbours == "replace-one":
-            n_rows = max(len(rows) - n_unlabelled, 1.0)
+            n_rows = max(len(rows) - counts.unlabelled, 1.0)
         if self.scale:
             scaling = noised_scaling(curator, declared, rows, n_rows)
         else:
             scaling = scaling_by_bounds(declared)
-        return Record(curator, n_rows, scaling), n_unlabelled
+        return Record(curator, n_rows, scaling), counts
 
     def _prepare(
         self, schedule: Schedule, record: Record, rows: Rows, checkpoint: PrivateCheckpoint
@@ -298,5 +299,6 @@ class PrivateHamiltonianEmbeddingClassifier(FittedClassifier):
         tags: Tags = super().__sklearn_tags__()
         tags.non_deterministic = True
         tags.input_tags.allow_nan = True
+        tags.input_tags.string = True  # read as a number, or else as missing
         tags.classifier_tags.poor_score = True  # on a few dozen rows, the noise outweighs them
         return tags

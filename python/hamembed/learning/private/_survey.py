@@ -1,10 +1,12 @@
 """The releases that come before training: how many rows there are, and how they are spread."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from hamembed._arrays import Floats
+from hamembed._arrays import Bools, Floats
 from hamembed.learning._rows import Rows
 from hamembed.learning._scaling import BoundedScaling
 from hamembed.learning.private._declared import Declared
@@ -12,6 +14,8 @@ from hamembed.privacy._budget import Curator, Need
 
 COUNTS, MEANS, SPREADS = "row counts", "feature means", "feature spreads"
 _SURE = 6  # deviations; noise alone passes this once in a billion fits
+_LABELLED, _ODD = 0.6, 0.8  # what a labelled row adds to two counts: together a norm of 1
+_MANY_ODD = 0.1  # a smaller share of odd cells is usual, and does little harm
 # Mean absolute deviations in half ranges: what is supposed before the release, and the least kept.
 _USUAL_DISTANCE, _LEAST_DISTANCE = 0.25, 1e-3
 
@@ -21,12 +25,44 @@ def survey_needs(scale: bool) -> list[Need]:
     return [*counts, Need(MEANS, 0.04), Need(SPREADS, 0.015)] if scale else counts
 
 
-def count_rows(curator: Curator, rows: Rows) -> tuple[float, float]:
-    """Return noised numbers of rows with a declared label, and without; 0 if that is in doubt."""
+@dataclass(frozen=True)
+class Counts:
+    """Noised numbers of rows. A fault is left out unless it stands well clear of the noise.
+
+    `odd` has, by column, the labelled rows whose first cell that is not as declared lies there.
+    """
+
+    labelled: float
+    unlabelled: float
+    odd: dict[int, float]
+
+    def faults(self, declared: Declared) -> Iterator[str]:
+        if self.unlabelled:
+            yield (
+                f"About {self.unlabelled:,.0f} rows (a noised count) have a label outside "
+                f"{declared.classes.tolist()!r:.200}, and add nothing to the model."
+            )
+        for place, count in self.odd.items():
+            name = place if declared.columns is None else declared.columns.columns[place].name
+            yield (
+                f"In about {count:,.0f} rows (a noised count), column {name!r} is missing, "
+                "unreadable, or outside its declared bounds or categories, and later columns may "
+                "be too. Such cells are clipped or filled in. Check the declarations, the units "
+                "and the decimal mark."
+            )
+
+
+def count_rows(curator: Curator, rows: Rows, is_odd: Bools) -> Counts:
+    """Count the rows with a declared label, those without, and those with an odd cell."""
     used = rows.weights.sum()
-    labelled, others = curator.release(COUNTS, np.array([used, len(rows) - used]), 1.0).tolist()
+    firsts = np.bincount(is_odd.argmax(axis=1), rows.weights * is_odd.any(axis=1), is_odd.shape[1])
+    exact = np.array([_LABELLED * used, len(rows) - used, *(_ODD * firsts)])
+    first, others, *rest = curator.release(COUNTS, exact, 1.0).tolist()
     deviation = curator.deviation(COUNTS, 1.0)
-    return max(labelled, deviation, 1.0), others if others > _SURE * deviation else 0.0
+    labelled, sure = max(first / _LABELLED, deviation, 1.0), _SURE * deviation
+    least = max(sure, _ODD * _MANY_ODD * labelled)
+    odd = {column: count / _ODD for column, count in enumerate(rest) if count > least}
+    return Counts(labelled, others if others > sure else 0.0, odd)
 
 
 def scaling_by_bounds(declared: Declared) -> BoundedScaling:
@@ -42,8 +78,8 @@ def noised_scaling(
     """Standardise by noised means and mean absolute deviations, of rows within their bounds."""
     plain, numeric = scaling_by_bounds(declared), ~declared.is_indicator
     unit = np.where(numeric, declared.half_range, 1.0)
-    # Numbers now lie in [-1, 1], and at most one of a column's indicators is 1.
-    values = (rows.features - plain.centre) / unit
+    # At most one of a column's indicators is 1. A narrow range's middle can round to its end.
+    values = np.clip((rows.features - plain.centre) / unit, -1, 1)
 
     def noised_mean(name: str, terms: Floats, row_norm: float) -> tuple[Floats, float]:
         total = curator.release(name, rows.weights @ terms, row_norm)
