@@ -143,7 +143,7 @@ SUITE = Suite(
         Option(
             "qubits",
             (6, 8, 10, 12, 14, 16),
-            "even sizes; each step up takes about five times as long",
+            "even sizes; two more qubits take about five times as long",
             quick=(6, 8, 10),
             selects=True,
             least=6,
