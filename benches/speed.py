@@ -31,7 +31,7 @@ from hamembed.cli._arguments import integer_between
 from hamembed.cli._table import format_table
 
 N_STRINGS = 3000
-PEER_EPOCHS = 4
+PEER_EPOCHS = 1.5
 MAX_MEGABYTES = 500
 RING_ANGLES = workload.in_ring_order(workload.ANGLES)
 
@@ -129,9 +129,9 @@ def main() -> int:
     rows = [("Job", "hamembed", "Peer", "Ratio", "Target", "", "The peer is")]
     met = []
     for job, name, target, peer in (
-        ("build", "Build H", 50, "monoprop"),
-        ("gradient", "Values and gradients, mean field", 15, "monoprop, in all zeros"),
-        ("solve", f"Project on {N_STRINGS:,} strings and solve", 5, "NumPy and ARPACK"),
+        ("build", "Build H", 100, "monoprop"),
+        ("gradient", "Values and gradients, mean field", 30, "monoprop, in all zeros"),
+        ("solve", f"Project on {N_STRINGS:,} strings and solve", 8, "NumPy and ARPACK"),
         ("fit", "Whole default fit", 1, f"monoprop, {PEER_EPOCHS} builds and gradients"),
     ):
         ours, theirs = times[job]
