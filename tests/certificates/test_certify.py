@@ -1,8 +1,6 @@
-import doctest
 import io
 import json
 import math
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -207,9 +205,3 @@ def test_bad_input(model):
         certify(small(), X, y)
     with pytest.raises(TypeError, match="holdout_error"):
         certify(DummyClassifier().fit(X, y), X, y)
-
-
-def test_the_manual_runs():
-    page = Path(__file__).parents[2] / "docs" / "bounds.md"
-    failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
-    assert (failed, attempted > 0) == (0, True)

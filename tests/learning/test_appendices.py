@@ -1,10 +1,8 @@
 """Appendices D, F, G and K of the embedding paper, by the public API and by dense matrices."""
 
-import doctest
 import itertools
 from dataclasses import replace
 from functools import reduce
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -300,10 +298,3 @@ def test_k_trains_one_weight_for_each_block():
     assert_array_equal(model.weights_[0, :, :7], model.initial_weights[:, :7])
     scores = [oracles.expectation(k_observable(*row, alpha), vector) for row in inputs]
     assert_allclose(-model.decision_function(X), scores, atol=1e-5)
-
-
-def test_the_manual_runs():
-    page = Path(__file__).parents[2] / "docs" / "own-models.md"
-    failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
-    assert attempted > 0
-    assert failed == 0

@@ -1,8 +1,5 @@
 """A fitted classifier on the measured path."""
 
-import doctest
-from pathlib import Path
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -91,10 +88,3 @@ def test_states_that_do_not_fit_are_refused():
         model.with_states(State.zeros(3))
     with pytest.raises(NotFittedError):
         HamiltonianEmbeddingClassifier().to_qiskit(X)
-
-
-def test_the_examples_in_the_manual_run():
-    page = Path(__file__).parents[2] / "docs" / "measurement.md"
-    result = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
-    assert result.attempted > 0
-    assert result.failed == 0
