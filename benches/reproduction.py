@@ -1,0 +1,52 @@
+"""Run the accuracy sweeps of docs/reproduction.md in one folder, and draw them together.
+
+The slower methods get fewer sizes and seeds. Like any suite, a rerun does only what is missing.
+"""
+
+import argparse
+from pathlib import Path
+
+import pandas as pd
+
+from hamembed.suites import run_suite
+from hamembed.suites._methods import CLASSICAL, KERNELS
+from hamembed.suites.experiments._accuracy_sweep import SUITE
+
+SIZES = [2, 6, 10, 20, 30, 50]
+RUNS = [
+    {"methods": ["default"]},
+    {"methods": ["svc-rbf"], "qubits": SIZES},
+    {
+        "methods": ["paper", "e1-projected-1", "e2-banded", "e1-fidelity"],
+        "qubits": SIZES,
+        "seeds": 10,
+    },
+    {"methods": list(KERNELS), "qubits": [6, 10], "seeds": 10},
+    {"methods": list(CLASSICAL), "qubits": [10], "seeds": 10},
+]
+
+
+def main() -> None:
+    """Print each method's accuracy by size, and save the figures of all the runs together."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--scheduler")
+    args = parser.parse_args()
+    results = [
+        run_suite("accuracy-sweep", out=args.out, scheduler=args.scheduler, **run) for run in RUNS
+    ]
+    if failures := [failure for result in results for failure in result.failures]:
+        raise SystemExit(f"Failed cells: {failures}")
+    table = pd.concat(result.table for result in results)
+    table = table.drop_duplicates(["method", "n_qubits", "seed"])
+    table.to_csv(args.out / "accuracy-sweep.csv", index=False)
+    report = SUITE.report(table, results[0].options)
+    for name, figure in report.figures.items():
+        figure.savefig(args.out / f"{name}.png", dpi=110)
+    print(table.pivot_table("accuracy", "n_qubits", "method").round(3).T.to_string(na_rep=""))
+    for finding in report.comparisons:
+        print(finding)
+
+
+if __name__ == "__main__":
+    main()
