@@ -12,13 +12,12 @@ from hamembed.suites import run_suite
 from hamembed.suites._methods import CLASSICAL, KERNELS
 from hamembed.suites.experiments._accuracy_sweep import SUITE
 
-SIZES = [2, 6, 10, 20, 30, 50]
-RUNS = [
-    {"methods": ["default"]},
-    {"methods": ["svc-rbf"], "qubits": SIZES},
+SLOWER_RUNS = [
+    {"methods": ["svc-rbf"], "qubits": [2, 10, 20, 50], "seeds": 100},
+    {"methods": ["paper"], "qubits": [2, 6, 10, 20, 50], "seeds": 10},
     {
-        "methods": ["paper", "e1-projected-1", "e2-banded", "e1-fidelity"],
-        "qubits": SIZES,
+        "methods": ["e1-projected-1", "e2-banded", "e1-fidelity"],
+        "qubits": [2, 6, 10, 20, 30, 50],
         "seeds": 10,
     },
     {"methods": list(KERNELS), "qubits": [6, 10], "seeds": 10},
@@ -31,9 +30,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
     parser.add_argument("--scheduler")
+    parser.add_argument("--seeds", type=int, default=100, help="for the default recipe")
     args = parser.parse_args()
+    runs = [{"methods": ["default"], "seeds": args.seeds}, *SLOWER_RUNS]
     results = [
-        run_suite("accuracy-sweep", out=args.out, scheduler=args.scheduler, **run) for run in RUNS
+        run_suite("accuracy-sweep", out=args.out, scheduler=args.scheduler, **run) for run in runs
     ]
     if failures := [failure for result in results for failure in result.failures]:
         raise SystemExit(f"Failed cells: {failures}")
