@@ -103,7 +103,7 @@ class Propagator:
         return values + self._readout._constant
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Propagated:
     """What `propagate` returns.
 
@@ -177,7 +177,8 @@ def propagate(
         (atol, max_weight, max_terms, _most_terms(circuit.n_qubits, max_terms)),
         count_threads(n_jobs),
     )
-    return Propagated(PauliSum._from_parts(strings, coeffs, constant), discarded)
+    observable = PauliSum._from_parts(strings, coeffs, constant)
+    return Propagated(observable=observable, discarded=discarded)
 
 
 def _check_limit(name: str, value: int | None, *, least: int) -> int | None:

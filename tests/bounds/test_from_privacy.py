@@ -14,7 +14,7 @@ from oracles import reference
 
 def stability(n, d, epsilon, method="best", delta=0.0, **options):
     return bounds.private_stability(
-        epsilon, delta, n_records=n, alphabet_size=d, method=method, **options
+        epsilon, delta, n_records=n, n_values=d, method=method, **options
     )
 
 
@@ -162,7 +162,7 @@ def test_erratum_stability_does_not_imply_privacy():
         ("epsilon", math.nan),
         ("delta", 1.5),
         ("n_records", 10**13),
-        ("alphabet_size", 1),
+        ("n_values", 1),
         ("method", "theorem"),
         ("m", 0),
         ("m", 2),
@@ -170,4 +170,4 @@ def test_erratum_stability_does_not_imply_privacy():
 )
 def test_a_bad_parameter_is_named(name, value):
     with pytest.raises(ValueError, match=f"^{name} must"):
-        bounds.private_stability(**{"epsilon": 1, "n_records": 5, "alphabet_size": 2, name: value})
+        bounds.private_stability(**{"epsilon": 1, "n_records": 5, "n_values": 2, name: value})

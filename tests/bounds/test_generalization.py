@@ -85,7 +85,7 @@ def test_floors_and_ceiling_enclose_the_true_loss(order):
 
 
 def test_a_bound_on_the_information_passes_on_its_status_and_assumptions():
-    size = {"n_records": 10, "alphabet_size": 2, "method": "paper"}
+    size = {"n_records": 10, "n_values": 2, "method": "paper"}
     stability = bounds.private_stability(0.2, **size)
     corollary_5 = bounds.expected_gap(stability)
     assert corollary_5.value == pytest.approx(math.sqrt(math.log(10 * math.e * 0.2) / 2))
@@ -105,8 +105,6 @@ def test_edges():
     assert bounds.loss_floor(0.5, math.inf, order=2).status == "vacuous"
     assert bounds.subgaussian_loss_floor(0, 1.0, order=2).value == -math.inf
     assert bounds.subgaussian_loss_floor(9, 0.1, order=2).status == "certified"
-    for residue, status in ("product", "certified"), ("general", "not applicable"):
-        assert bounds.probable_gap(0.1, order=2, n_records=99, residue=residue).status == status
 
 
 def test_erratum_a_mean_of_local_losses_need_not_have_a_smaller_variance():
@@ -148,7 +146,6 @@ def test_erratum_theorem_2_needs_the_parameter_of_the_worst_output():
         ("failure_probability", 1),
         ("loss_range", -1),
         ("alpha", "0.5"),
-        ("residue", "quantum"),
     ],
 )
 def test_a_bad_parameter_is_named(name, value):

@@ -37,7 +37,7 @@ def test_reference_values_of_an_instrument():
     expected = reference("instrument_subgaussian")["expected"]
     assert expected["alpha_min"] <= exact.alpha <= expected["alpha_min"] + 1e-4
     assert exact.record_alpha == pytest.approx(exact.alpha)
-    assert np.ptp(exact.loss_range) / 2 == pytest.approx(expected["alpha_half_range"])
+    assert np.ptp(exact.loss_limits) / 2 == pytest.approx(expected["alpha_half_range"])
 
 
 def test_types_and_data_sets_give_the_reference_values():
@@ -148,7 +148,7 @@ def test_alpha_counts_atoms_too_rare_for_a_float():
 
 def test_a_constant_loss_has_no_gap():
     exact = Generalization(BIT, loss=lambda dataset, outcome: 3)
-    assert (exact.gap, exact.alpha, *exact.loss_range) == pytest.approx((0, 0, 3, 3))
+    assert (exact.gap, exact.alpha, *exact.loss_limits) == pytest.approx((0, 0, 3, 3))
 
 
 def never(_):

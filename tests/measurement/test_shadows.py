@@ -64,7 +64,7 @@ def test_the_shot_count_keeps_its_promise_and_is_not_wasteful(weight):
         misses = 2 * binom.sf(np.floor(counts * 1.2 / 2), counts, 0.5)
         return misses @ binom.pmf(counts, shots, 3.0**-weight)
 
-    shots = shadow_shots(PauliSum({"X" * weight: 1.0}), precision=0.2, delta=0.05)
+    shots = shadow_shots(PauliSum({"X" * weight: 1.0}), precision=0.2, failure_probability=0.05)
     assert chance_of_missing(shots) < 0.05 < chance_of_missing(shots // 3)
 
 
@@ -84,7 +84,7 @@ def test_one_shadow_serves_every_row():
 
 def test_the_circuits_measure_in_the_bases_returned():
     state, vector = random_state("dense", np.random.default_rng(0), 3)
-    bases, circuits = shadow_circuits(state, count=12, random_state=0)
+    bases, circuits = shadow_circuits(state, shots=12, random_state=0)
     assert len(circuits) == 12
     for row, circuit in zip(bases, circuits, strict=True):
         assert circuit.count_ops()["measure"] == 3
@@ -143,7 +143,7 @@ def test_impossible_requests_are_refused():
     with pytest.raises(MemoryError, match="too many"):
         classical_shadow(State.zeros(50), shots=10**12)
     with pytest.raises(ValueError, match="count"):
-        shadow_circuits(State.zeros(50), count=10**9)
+        shadow_circuits(State.zeros(50), shots=10**9)
     with pytest.raises(ValueError, match="measure the moments directly"):
         shadow_shots(PauliSum({"X" * 1000: 1.0}), precision=0.1)
     with pytest.raises(ValueError, match="precision"):

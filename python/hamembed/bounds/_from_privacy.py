@@ -10,7 +10,7 @@ from hamembed._checks import check_choice, check_integer, check_number
 from hamembed.bounds._arguments import MAX_RECORDS, check_extended, check_records
 from hamembed.bounds._bound import Bound, not_applicable, proven
 
-_MAX_ALPHABET = 10**18
+_MAX_VALUES = 10**18
 _INFORMATION = "mutual information"
 _NEEDS_PURE = "It needs pure privacy, with delta = 0."
 _INVARIANT = "The output does not depend on the order of the records."
@@ -58,7 +58,7 @@ def private_stability(
     delta: float = 0.0,
     *,
     n_records: int,
-    alphabet_size: int,
+    n_values: int,
     method: str = "best",
     m: float | None = None,
 ) -> Bound:
@@ -68,7 +68,7 @@ def private_stability(
     ----------
     epsilon, delta : float
         The privacy between data sets that differ in one record.
-    n_records, alphabet_size : int
+    n_records, n_values : int
         The number of records, and of the values that one can take.
     method : str, default "best"
         - "types": the log of the number of histograms. It needs no privacy.
@@ -84,13 +84,13 @@ def private_stability(
 
     Examples
     --------
-    >>> print(private_stability(0.05, n_records=1000, alphabet_size=2))
+    >>> print(private_stability(0.05, n_records=1000, n_values=2))
     stability <= 4.209: certified (ours, a covering of the types)
     """
     case = _Case(
         *_check_privacy(epsilon, delta),
         check_records(n_records),
-        check_integer("alphabet_size", alphabet_size, least=2, most=_MAX_ALPHABET),
+        check_integer("n_values", n_values, least=2, most=_MAX_VALUES),
         None if m is None else check_number("m", m, most=1),
     )
     if m == 0:

@@ -2,7 +2,7 @@
 
 import math
 
-from hamembed._checks import check_choice, check_number
+from hamembed._checks import check_number
 from hamembed.bounds._arguments import (
     check_extended,
     check_failure_probability,
@@ -85,9 +85,11 @@ def probable_gap(
     failure_probability: float = 0.05,
     loss_range: float = 1.0,
     alpha: float | None = None,
-    residue: str = "none",
 ) -> Bound:
     """Bound the gap of one run of a learner, with high probability (Theorem 2).
+
+    It does not cover a learner that leaves a quantum residue, unless each outcome's map is a tensor
+    product over the records. `hamembed.privacy.analyze` tests that.
 
     Parameters
     ----------
@@ -103,9 +105,6 @@ def probable_gap(
     alpha : float, optional
         The sub-Gaussian parameter of one record's loss, *for every output* (Definition 10). One
         that holds only on average over the outputs, as the paper asks, is not enough.
-    residue : {"none", "product", "general"}, default "none"
-        The quantum part of the output. "product" means that each outcome's map is a tensor
-        product over the records. The theorem does not cover "general".
     """
     divergence, order = _check_divergence(divergence, order)
     loss_range, alpha = check_loss(loss_range, alpha)
@@ -120,11 +119,6 @@ def probable_gap(
         "The output is classical, or each outcome's mean residue is a product over the records.",
         with_probability(failure),
     )
-    if check_choice("residue", residue, ("none", "product", "general")) == "general":
-        reason = "The learner leaves a quantum residue, and does not act on each record alone."
-        return not_applicable(
-            quantity, reason, source=source, assumptions=assumptions, nominal=value
-        )
     return proven(quantity, value, source=source, assumptions=assumptions, trivial=loss_range)
 
 

@@ -16,7 +16,7 @@ _MAX_STEPS = 200
 _ROUNDING = 1e-12
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Capacity:
     """An interval that holds the maximum over priors of ``I(S Te; B)``, in nats.
 
@@ -66,7 +66,8 @@ def capacity(
         point, slacks = _step(information, point, slacks, precision)
         upper = min(upper, point.scores.max())
         best = point if point.value >= best.value else best
-    return Capacity(best.value, max(float(upper), best.value) + _ROUNDING, best.prior)
+    upper = max(float(upper), best.value) + _ROUNDING
+    return Capacity(lower=best.value, upper=upper, prior=best.prior)
 
 
 def _step(

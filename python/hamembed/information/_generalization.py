@@ -97,7 +97,7 @@ class Generalization:
         return renyi_information(self._joint, self._product, self._log_prior, check_order(order))
 
     @cached_property
-    def loss_range(self) -> tuple[float, float]:
+    def loss_limits(self) -> tuple[float, float]:
         """The least and greatest eigenvalues of the loss. Half their distance is a valid α."""
         values = eigenvalues(self._loss)
         return max(0.0, float(values.min())), float(values.max())

@@ -49,24 +49,24 @@ def classical_shadow(
 def shadow_circuits(
     state: State | QuantumCircuit,
     *,
-    count: int,
+    shots: int,
     random_state: int | np.random.Generator | None = None,
 ) -> tuple[Bases, list[QuantumCircuit]]:
-    """Return `count` random bases, and for each a circuit that prepares `state` and measures it.
+    """Return `shots` random bases, and for each a circuit that prepares `state` and measures it.
 
     Run each circuit once, and give the outcomes to `shadow_from_outcomes`. Qubit ``q`` is measured
     into bit ``q`` of the register ``meas``.
 
     Returns
     -------
-    bases : array of shape (count, n_qubits)
+    bases : array of shape (shots, n_qubits)
         0, 1 and 2 stand for X, Y and Z.
     circuits : list of QuantumCircuit
     """
     prepared = as_preparation(state)
     n_qubits = prepared.num_qubits
-    check_integer("count", count, most=_MAX_GATES // (len(prepared) + 3 * n_qubits))
-    bases = _random_bases(count, n_qubits, np.random.default_rng(random_state))
+    check_integer("shots", shots, most=_MAX_GATES // (len(prepared) + 3 * n_qubits))
+    bases = _random_bases(shots, n_qubits, np.random.default_rng(random_state))
     template = with_basis_turns(prepared)
     return bases, [template.assign_parameters(BASIS_TURNS[row].ravel()) for row in bases]
 
@@ -97,20 +97,21 @@ def shadow_shots(
     observables: PauliSum | Iterable[PauliSum],
     *,
     precision: float,
-    delta: float = 0.05,
+    failure_probability: float = 0.05,
     every_row: bool = False,
 ) -> int:
     """Return enough shots for a classical shadow: Eq 41 of the embedding paper, with constants.
 
     With ``K`` strings of weight up to ``k``, and coefficients of l1 norm up to ``L``, this is
-    ``3^k ln(2K/delta) / (1 − exp(−precision²/2L²))``. It is a worst case, and usually far more
-    than is needed.
+    ``3^k ln(2K/failure_probability) / (1 − exp(−precision²/2L²))``. It is a worst case, and usually
+    far more than is needed.
 
     Parameters
     ----------
     observables : PauliSum or iterable of PauliSum
-    precision, delta : float
-        The chance that any expectation is off by more than `precision` is at most `delta`.
+    precision : float
+    failure_probability : float, default 0.05
+        The most chance that any expectation is off by more than `precision`.
     every_row : bool, default False
         Also cover every operator with the same strings and no larger l2 norm, by taking
         ``L = √K ‖c‖₂``. Given one ``U†AU`` of a `Propagator`, that is ``U†AU`` at all angles.
@@ -122,7 +123,7 @@ def shadow_shots(
     """
     sums = as_sums(observables)
     precision = check_number("precision", precision, strict=True)
-    delta = check_number("delta", delta, most=1, strict=True)
+    failure = check_number("failure_probability", failure_probability, most=1, strict=True)
     norm = max(
         math.sqrt(len(c)) * math.hypot(*c) if every_row else float(np.abs(c).sum())
         for c in (observable._coeffs for observable in sums)
@@ -134,7 +135,7 @@ def shadow_shots(
     # included (Hoeffding). Averaged over the binomial N, that is at most 2 exp(−shots·rate).
     ratio = precision / norm
     rate = -math.expm1(-ratio * ratio / 2) * 3.0 ** -int(weights.max())
-    shots = (math.log(2 * len(weights)) - math.log(delta)) / rate if rate else math.inf
+    shots = (math.log(2 * len(weights)) - math.log(failure)) / rate if rate else math.inf
     if math.isinf(shots):
         raise ValueError("No finite number of shots is enough; measure the moments directly.")
     return math.ceil(shots)

@@ -14,7 +14,7 @@ from hamembed.information._limits import INPUT_TOLERANCE, check_size
 from hamembed.information._matrices import Matrices, eigenvalues
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Admissibility:
     """The result of `admissibility`. It is true if the instrument is admissible.
 
@@ -73,8 +73,13 @@ def admissibility(
     rows = [CQState._of(outputs, row) for row in range(len(inputs))]
     misses = np.array([recover(output) for output in rows]) - inputs
     error = float(np.abs(eigenvalues(misses)).sum(axis=1).max() / 2)
-    before, after = holevo_information(inputs), holevo_information(rows)
-    return Admissibility(error <= tolerance, error, before, after, _commute(inputs))
+    return Admissibility(
+        admissible=error <= tolerance,
+        recovery_error=error,
+        input_information=holevo_information(inputs),
+        output_information=holevo_information(rows),
+        commuting=_commute(inputs),
+    )
 
 
 def input_states(states: Iterable[StateLike]) -> Matrices:

@@ -20,7 +20,7 @@ SLACK = 1e-9
 _MAX_RECORDS_SHOWN = 12
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Witness:
     """Two data sets, and a yes-or-no measurement that tells their outputs apart.
 
@@ -46,7 +46,7 @@ class Witness:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Condition:
     """Whether a condition holds, which is also its truth value, and if not, a `Witness`."""
 
@@ -64,7 +64,7 @@ class Condition:
         return "holds" if self.holds else f"fails: {self.witness}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PrivacyCheck:
     """The result of `check`. It is true if all three conditions hold.
 
@@ -141,13 +141,13 @@ def check(
         worst = int(leaking.hockey_stick(math.inf).argmax())
         outside = _witness(learner, leaking[[worst]], math.inf)
     return PrivacyCheck(
-        epsilon,
-        delta,
-        permutation_invariance(curve),
-        Condition(attack),
-        Condition(outside),
-        least,
-        float(deltas.max()),
+        epsilon=epsilon,
+        delta=delta,
+        permutation_invariance=permutation_invariance(curve),
+        indistinguishability=Condition(witness=attack),
+        equal_supports=Condition(witness=outside),
+        least_epsilon=least,
+        least_delta=float(deltas.max()),
     )
 
 
@@ -174,8 +174,9 @@ def check_encoding(
 def permutation_invariance(curve: PrivacyCurve) -> Condition:
     distances = curve._reorderings.hockey_stick(0.0)
     if not (distances > SLACK).any():
-        return Condition(None)
-    return Condition(_witness(curve._learner, curve._reorderings[[int(distances.argmax())]], 0.0))
+        return Condition(witness=None)
+    furthest = curve._reorderings[[int(distances.argmax())]]
+    return Condition(witness=_witness(curve._learner, furthest, 0.0))
 
 
 def shown_limit(value: float) -> str:
@@ -190,7 +191,7 @@ def _witness(learner: Learner, pair: Pairs, epsilon: float) -> Witness:
         float(np.clip(np.vdot(measurement, CQState._of(pair.left, row).blocks).real, 0, 1))
         for row in rows
     )
-    return Witness(learner._dataset(rows[0]), learner._dataset(rows[1]), measurement, first, second)
+    return Witness(first=learner._dataset(rows[0]), second=learner._dataset(rows[1]), measurement=measurement, first_probability=first, second_probability=second)
 
 
 def _shown(dataset: tuple[int, ...]) -> str:

@@ -40,7 +40,7 @@ def on_the_gap(
     exact: Generalization, curve: PrivacyCurve, stability: Bound, private: dict[str, Bound]
 ) -> dict[str, Bound]:
     """Return the bounds on the expected gap."""
-    learner, (low, high) = exact._learner, exact.loss_range
+    learner, (low, high) = exact._learner, exact.loss_limits
     information = exact.mutual_information + _ROUNDING
 
     def whole(nats: float | Bound) -> Bound:
@@ -120,7 +120,7 @@ def on_the_true_loss(exact: Generalization) -> dict[str, Bound]:
         for order in _ORDERS
     )
     found = {"theorem_3": max(any_loss, key=_value)}
-    if (high := exact.loss_range[1]) > 1 + _ROUNDING:
+    if (high := exact.loss_limits[1]) > 1 + _ROUNDING:
         reason = f"It needs a loss of at most 1, and this one reaches {high:.4g}."
         sides: dict[str, Side] = {"corollary_6": "lower", "corollary_6_upper": "upper"}
         source, quantity = "privacy paper, Corollary 6", found["theorem_3"].quantity
@@ -140,7 +140,7 @@ def on_the_true_loss(exact: Generalization) -> dict[str, Bound]:
 def _private(curve: PrivacyCurve, method: str) -> Bound:
     learner = curve._learner
     bound = bounds.private_stability(
-        curve.epsilon(), n_records=learner.n_records, alphabet_size=learner.n_values, method=method
+        curve.epsilon(), n_records=learner.n_records, n_values=learner.n_values, method=method
     )
     if learner._test_dimension > 1:
         reason = _HAS_TEST

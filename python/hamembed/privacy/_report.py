@@ -14,7 +14,7 @@ from hamembed.privacy._check import Condition, permutation_invariance, shown_lim
 from hamembed.privacy._curve import PrivacyCurve
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Report:
     """The result of `analyze`. Print it for a table.
 
@@ -93,7 +93,7 @@ def analyze(
         found |= _learner_bounds.on_the_gap(exact, curve, stable, found)
         found["theorem_2"] = _learner_bounds.on_one_run(exact, failure_probability)
         found |= _learner_bounds.on_the_true_loss(exact)
-    return Report(curve, permutation_invariance(curve), stable, exact, found)
+    return Report(curve=curve, permutation_invariance=permutation_invariance(curve), stability=stable, generalization=exact, bounds=found)
 
 
 def _verdict(bound: Bound) -> str:

@@ -20,6 +20,9 @@ _MAX_SHOTS = 1 << 26
 class State:
     """A quantum state, kept in whichever form its solver found it. States do not change.
 
+    Make one with `zeros`, `from_vector` or a solver. The forms are private subclasses: only the
+    methods here are public.
+
     Examples
     --------
     >>> State.from_vector([0, 1, 0, 0]).expectation(PauliSum({"IZ": 1.0}))

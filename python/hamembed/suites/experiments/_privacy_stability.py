@@ -64,7 +64,7 @@ def _example_5(records: int, p: float) -> dict[str, float]:
 
 def _stabilities(records: int, case: str, epsilon: float) -> dict[str, float]:
     return {"exact": bounds.stability(_MECHANISMS[case](records, epsilon=epsilon)).value} | {
-        name: bounds.private_stability(epsilon, n_records=records, alphabet_size=2, method=m).value
+        name: bounds.private_stability(epsilon, n_records=records, n_values=2, method=m).value
         for m, name in _LIMITS.items()
     }
 
