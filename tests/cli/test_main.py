@@ -49,12 +49,7 @@ def test_warning_is_one_plain_line(monkeypatch, capsys):
 
 def test_ctrl_c_exits_130(monkeypatch, capsys):
     monkeypatch.setattr(_fashion_mnist, "split_rows", lambda *_: signal.raise_signal(signal.SIGINT))
-    # A shell's background jobs start with SIGINT ignored.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        assert main(SMALL_BENCH) == 130
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    assert main(SMALL_BENCH) == 130
     assert capsys.readouterr() == ("", "hamembed: interrupted\n")
 
 
