@@ -81,3 +81,14 @@ def test_sampled_series_reports_its_error_and_improves_with_more_frequencies():
         assert surrogate.rms_error_ / 4 < errors[-1] < 4 * surrogate.rms_error_
         assert surrogate.max_error_ > surrogate.rms_error_
     assert errors[1] < min(errors[0] / 10, 0.01)
+
+
+def test_sampled_frequencies_do_not_depend_on_how_a_processor_rounded_the_weights():
+    circuit, readout = Circuit.ring(3, 3), PauliSum.mean_z(3)
+    weights = np.random.default_rng(0).normal(size=(circuit.n_angles, 3))
+    first, second = (
+        expand(circuit, weights * scale, readout, State.zeros(3), 20, np.random.default_rng(0))
+        for scale in (1, 1 + 1e-14)
+    )
+    assert not first.exact
+    assert_allclose(first.frequencies, second.frequencies, atol=1e-10)

@@ -150,12 +150,18 @@ class _Terms:
             parts += half, replace(half, words=flipped, coeffs=sign * products * half.coeffs)
         return self.merged(parts)
 
+    def heights(self) -> Floats:
+        """Order the frequencies. Tags will not do: a weight's last bit scrambles them."""
+        return self.frequencies @ np.exp(np.cos(np.arange(self.frequencies.shape[1])))
+
     def sampled(self, count: int, rng: np.random.Generator) -> Self:
         """Keep `count` terms by priority sampling, which leaves the sum right on average."""
         if len(self.tags) <= count:
             return self
         sizes = np.abs(self.coeffs)
-        priorities = sizes / (1 - rng.random(len(sizes)))
+        draws = np.empty(len(sizes))
+        draws[np.lexsort((self.heights(), *self.words.T))] = rng.random(len(sizes))
+        priorities = sizes / (1 - draws)
         order = np.argsort(-priorities)
         factors = np.maximum(priorities[order[count]] / sizes, 1)
         return replace(self, coeffs=self.coeffs * factors).take(order[:count])
@@ -164,10 +170,10 @@ class _Terms:
         """Put each string's moment in its place, and fold ``-ω`` onto ``ω``."""
         words, found = distinct_rows(self.words)
         moments = state._compute_moments(Strings(state.n_qubits, words), count_threads(-1))
-        coeffs, is_folded = self.coeffs * moments[found], self.tags > _PRIME // 2
+        coeffs, is_folded = self.coeffs * moments[found], self.heights() < 0
         return type(self)(
             np.zeros_like(self.words),
-            np.where(is_folded, _PRIME - self.tags, self.tags),
+            np.where(is_folded, -self.tags % _PRIME, self.tags),
             np.where(is_folded[:, None], -self.frequencies, self.frequencies),
             np.where(is_folded, coeffs.conj(), coeffs),
         )
