@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 from hamembed._catalogue import SUITES
 from hamembed._threads import count_threads
-from hamembed.suites.sweeps import Finding, Option, Report, Suite, seeds_of, seeds_option
+from hamembed.suites.sweeps import mean_finding, Finding, Option, Report, Suite, seeds_of, seeds_option
 
 MODULE = "hamembed.suites.experiments._toy"
 
@@ -36,7 +36,7 @@ def measure(seed, scale, control):
 
 def report(table, options):
     figure = Figure(figsize=(1, 1))
-    findings = [Finding.mean("Mean", table["value"], 0.5), Finding("Odd", float("nan"))]
+    findings = [mean_finding("Mean", table["value"], 0.5), Finding("Odd", float("nan"))]
     return Report(findings, {"toy": figure}, ["A note."])
 
 

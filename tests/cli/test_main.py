@@ -29,6 +29,14 @@ def test_missing_or_unknown_command_points_to_help(capsys, argv):
     assert "--help" in line
 
 
+@pytest.mark.parametrize(
+    "argv",
+    [["inspect", "m", "--js"], [*SMALL_BENCH, "--seed", "1"], ["bench", "cube-root", "--qui"]],
+)
+def test_no_flag_may_be_abbreviated(refused, argv):
+    assert "unrecognized arguments" in refused(*argv)
+
+
 @pytest.mark.parametrize("command", ["fit", "predict", "evaluate", "inspect", "certify"])
 def test_examples_in_help_are_valid_commands(command, capsys, monkeypatch):
     with pytest.raises(SystemExit, match="0"):

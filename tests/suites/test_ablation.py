@@ -80,7 +80,10 @@ def test_unfitted_model_is_copied_and_what_cannot_run_is_named(monkeypatch):
 def variant(name, wrong, entangled, n_rows=1000):
     correct = np.ones(n_rows, bool)
     correct[wrong] = False
-    return Variant(name, "model" if name == "model" else "state", correct, None, entangled, 0.0)
+    group = "model" if name == "model" else "state"
+    return Variant(
+        name=name, group=group, correct=correct, energy=None, entangled=entangled, seconds=0.0
+    )
 
 
 @pytest.mark.parametrize(
@@ -98,7 +101,7 @@ def variant(name, wrong, entangled, n_rows=1000):
 def test_verdict_respects_sampling_error(n_rows, rows, verdict):
     names = ["model", "second", "third"]
     variants = tuple(variant(name, *row, n_rows) for name, row in zip(names, rows, strict=False))
-    assert Ablation(variants, {}, 0.02).verdict == verdict
+    assert Ablation(variants=variants, skipped={}, tolerance=0.02).verdict == verdict
 
 
 @pytest.mark.parametrize(("won", "lost"), [(0.02, 0.02), (0.03, 0.0), (0.2, 0.1)])

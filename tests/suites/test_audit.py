@@ -9,7 +9,7 @@ from hamembed.learning._training import Trainer
 from hamembed.learning.private._trainer import PrivateTrainer
 from hamembed.privacy import PrivacySpent, Release, _noise
 from hamembed.privacy._audit import judge
-from hamembed.suites import audit
+from hamembed.suites._audit import audit
 from private_fits import seed_noise
 
 THROUGH_THE_STATE = "gradient through the state"

@@ -3,7 +3,8 @@ import pytest
 from scipy.stats import sem
 
 from hamembed import HamiltonianEmbeddingClassifier
-from hamembed.suites import load_fashion_mnist, run_fashion_mnist
+from hamembed.suites import load_fashion_mnist
+from hamembed.suites._fashion_mnist import run_fashion_mnist
 from hamembed.suites._baselines import tuned_svc
 from hamembed.suites._fashion_mnist import _published
 from hamembed.suites._protocol import split_rows

@@ -4,7 +4,8 @@ from numpy.testing import assert_allclose
 
 from hamembed import HamiltonianEmbeddingClassifier
 from hamembed.solvers import SKQD
-from hamembed.suites import _splits, _tuning, load_fashion_mnist, run_fashion_mnist, run_suite
+from hamembed.suites import _splits, _tuning, load_fashion_mnist, run_suite
+from hamembed.suites._fashion_mnist import run_fashion_mnist
 from hamembed.suites._methods import METHODS
 from hamembed.suites._protocol import split_rows
 

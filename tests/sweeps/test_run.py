@@ -11,7 +11,7 @@ from scipy import stats
 import toy_suite
 from hamembed._catalogue import SUITES
 from hamembed.suites import run_suite
-from hamembed.suites.sweeps import Finding, _run, _store, _workers
+from hamembed.suites.sweeps import mean_finding, Finding, _run, _store, _workers
 from toy_suite import seeds_run
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "version_1.cell"
@@ -180,8 +180,8 @@ def test_missing_extra_is_named(monkeypatch):
 def test_interval_is_students():
     values = [0.3, 0.5, 0.4, 0.9]
     expected = stats.ttest_1samp(values, 0).confidence_interval()
-    assert Finding.mean("x", values).interval == pytest.approx(tuple(expected))
-    assert Finding.mean("x", [0.3], 0.4) == Finding("x", 0.3, 0.4, None, 1)
+    assert mean_finding("x", values).interval == pytest.approx(tuple(expected))
+    assert mean_finding("x", [0.3], 0.4) == Finding("x", 0.3, 0.4, None, 1)
 
 
 @pytest.mark.parametrize("name", list(SUITES))

@@ -15,6 +15,10 @@ SOLVERS = ("auto", "mean-field", "dmrg", "iterative", "exact")
 class Parser(argparse.ArgumentParser):
     """The parser of every command."""
 
+    def __init__(self, **options: Any) -> None:
+        # A script that relied on an abbreviation would break when a later flag shared it.
+        super().__init__(allow_abbrev=False, **options)
+
     def error(self, message: str) -> NoReturn:
         """Raise, so that a usage mistake is reported like any other."""
         raise ValueError(f"{message} (see '{self.prog} --help')")

@@ -16,7 +16,7 @@ from hamembed.cli._table import format_table
 
 if TYPE_CHECKING:
     from hamembed.cli._arguments import Commands
-    from hamembed.suites import Audit
+    from hamembed.suites._audit import Audit
 
 _REFUTED = 1
 
@@ -58,7 +58,7 @@ def register(commands: Commands) -> None:
 
 
 def _run(args: argparse.Namespace) -> int:
-    from hamembed.suites import audit
+    from hamembed.suites._audit import audit
 
     with tqdm(desc="Auditing", unit="run", leave=False, disable=None) as bar:
 

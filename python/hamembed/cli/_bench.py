@@ -25,7 +25,7 @@ from hamembed.cli._table import format_table
 
 if TYPE_CHECKING:
     from hamembed.cli._arguments import Commands
-    from hamembed.suites import FashionMnistResult
+    from hamembed.suites._fashion_mnist import FashionMnistResult
 
 _MAX_SEEDS = 100_000
 _MAX_FIRST_SEED = 2**32 - _MAX_SEEDS  # scikit-learn's seeds have 32 bits

@@ -1,1 +1,1 @@
-"""Files: users' tables, and our own archives."""
+"""Internal. Files: users' tables, and our own archives."""

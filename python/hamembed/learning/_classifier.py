@@ -109,6 +109,8 @@ class HamiltonianEmbeddingClassifier(TrainableClassifier):
     ----------
     classes_, n_features_in_, feature_names_in_
         As in scikit-learn.
+    circuit_, readout_, n_qubits_, weights_, states_
+        The trained model; each is described on its own.
     history_ : list of Epoch
     n_samples_ : int
         The number of training rows.

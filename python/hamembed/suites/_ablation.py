@@ -124,15 +124,19 @@ def ablate(
                     raise
                 skipped[f"{name}, retrained" if group == "retrained" else name] = str(error)
                 continue
-            correct, seconds = outcome.predicted == study.labels, time.perf_counter() - start
-            variants.append(
-                Variant(
-                    name, group, correct, outcome.energy, outcome.entangled, seconds, outcome.note
-                )
+            variant = Variant(
+                name=name,
+                group=group,
+                correct=outcome.predicted == study.labels,
+                energy=outcome.energy,
+                entangled=outcome.entangled,
+                seconds=time.perf_counter() - start,
+                note=outcome.note,
             )
+            variants.append(variant)
             if callback is not None:
-                callback(variants[-1])
-    return Ablation(tuple(variants), skipped, tolerance)
+                callback(variant)
+    return Ablation(variants=tuple(variants), skipped=skipped, tolerance=tolerance)
 
 
 class _InapplicableError(Exception):

@@ -26,7 +26,7 @@ FIXED_STATE = "fixed state (all zeros)"
 _WIDTH = 88
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Variant:
     """One row of an ablation.
 
@@ -79,15 +79,14 @@ def lead(first: Variant, second: Variant, n_comparisons: int = 1) -> tuple[float
     return float(max(won - lost - reach, -1)), float(min(won - lost + reach, 1))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Ablation:
     """What `ablate` measured. Print it for the table and the verdict in words.
 
     Attributes
     ----------
     variants : tuple of Variant
-        The model itself comes first. Each has a `name`, `group`, `accuracy`, `energy`,
-        `entangled`, `seconds`, `note`, and `correct` for each test row.
+        The model itself comes first.
     skipped : dict
         Why each missing variant could not be run.
     tolerance : float

@@ -1,1 +1,1 @@
-"""Training with a differential privacy guarantee."""
+"""Internal. Training with a differential privacy guarantee."""

@@ -1,1 +1,1 @@
-"""The experiments of the papers' appendices, and the tasks that they are run on."""
+"""Internal. The tasks of the papers' appendices, and the fits that are run on them."""

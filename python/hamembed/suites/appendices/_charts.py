@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hamembed.suites.sweeps import Finding, Options
+from hamembed.suites.sweeps import mean_finding, Finding, Options
 
 
 def panels(n_columns: int, n_rows: int = 1) -> tuple[Figure, list[Axes]]:
@@ -19,7 +19,7 @@ def panels(n_columns: int, n_rows: int = 1) -> tuple[Figure, list[Axes]]:
 
 def plot_means(axes: Axes, rows: pd.DataFrame, x: str, y: str, label: str, fmt: str = "o-") -> None:
     """Plot the mean of column `y` for each value of `x`, in a band of its 95% interval."""
-    means = {value: Finding.mean(y, group[y]) for value, group in rows.groupby(x)}
+    means = {value: mean_finding(y, group[y]) for value, group in rows.groupby(x)}
     (line,) = axes.plot(list(means), [mean.ours for mean in means.values()], fmt, ms=4, label=label)
     low, high = zip(*(mean.interval or (mean.ours,) * 2 for mean in means.values()), strict=True)
     axes.fill_between(list(means), low, high, color=line.get_color(), alpha=0.15, lw=0)

@@ -1,1 +1,1 @@
-"""One module for each suite of ``hamembed._catalogue``."""
+"""Internal. One module for each suite of ``hamembed._catalogue``."""

@@ -8,7 +8,7 @@ from hamembed.suites._methods import CLASSICAL, KERNELS, METHODS
 from hamembed.suites._protocol import N_TRAIN
 from hamembed.suites._splits import load_split
 from hamembed.suites.experiments._accuracy_plots import plot_accuracy
-from hamembed.suites.sweeps import (
+from hamembed.suites.sweeps import (mean_finding, 
     Cell,
     Finding,
     Option,
@@ -105,12 +105,12 @@ def _findings(name: str, rows: pd.DataFrame, is_as_published: bool) -> Iterator[
     by_size = rows.groupby("n_qubits")["accuracy"]
     for size, values in by_size:
         if size in published or size == rows["n_qubits"].max():
-            yield Finding.mean(f"{label}, {size} qubits", values, published.get(size))
+            yield mean_finding(f"{label}, {size} qubits", values, published.get(size))
     peak = by_size.mean().idxmax()
     # A peak at either end of the sizes may lie beyond them.
     if name in _PUBLISHED_PEAKS and rows["n_qubits"].min() < peak < rows["n_qubits"].max():
         best = _PUBLISHED_PEAKS[name] if is_as_published else None
-        yield Finding.mean(f"{label}, best size ({peak} qubits)", by_size.get_group(peak), best)
+        yield mean_finding(f"{label}, best size ({peak} qubits)", by_size.get_group(peak), best)
 
 
 def _gaps(table: pd.DataFrame) -> Iterator[Finding]:
@@ -120,7 +120,7 @@ def _gaps(table: pd.DataFrame) -> Iterator[Finding]:
     for name in ("default", "paper"):
         if {name, "svc-rbf"} <= set(paired):
             gaps = (paired[name] - paired["svc-rbf"]).dropna()
-            yield Finding.mean(f"{METHODS[name].label} minus SVC, {size} qubits", gaps)
+            yield mean_finding(f"{METHODS[name].label} minus SVC, {size} qubits", gaps)
 
 
 SUITE = Suite(

@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 
 from hamembed.suites.appendices._charts import panels, plot_means
 from hamembed.suites.appendices._cube_root_task import Hypotheses, learn, lemma_19_size, trapdoor
-from hamembed.suites.sweeps import (
+from hamembed.suites.sweeps import (mean_finding, 
     Cell,
     Finding,
     Option,
@@ -70,7 +70,7 @@ def _report(table: pd.DataFrame, options: Options) -> Report:
             Finding(f"N = {n}: highest ground energy", float(rows["ground_energy"].max()), 0),
             Finding(f"N = {n}: learner's highest energy", float(rows["learner_energy"].max()), 0),
             _share(f"N = {n}: ground space is the consistent hypotheses", checks.all(), 1),
-            Finding.mean(f"N = {n}: ground states at {size} rows", last["ground_states"]),
+            mean_finding(f"N = {n}: ground states at {size} rows", last["ground_states"]),
             _share(
                 f"N = {n}: some ground state fails at {size} rows", last["worst_error"] > epsilon
             ),

@@ -16,7 +16,7 @@ from hamembed.states import State
 from hamembed.suites._images import load_fashion_mnist
 from hamembed.suites.appendices._charts import doubling_axis, even_sizes, panels, plot_means
 from hamembed.suites.appendices._graphs import GraphState, prism, stabiliser_product
-from hamembed.suites.sweeps import (
+from hamembed.suites.sweeps import (mean_finding, 
     Cell,
     Finding,
     Option,
@@ -110,16 +110,16 @@ def _report(table: pd.DataFrame, options: Options) -> Report:
     for n, rows in table.groupby("qubits"):
         whole = rows[rows["bond"] == 2 ** (n // 2)]
         comparisons += [
-            Finding.mean(f"{n} qubits: entropy of a cycle, of {n // 2} bits", whole["entropy"]),
-            Finding.mean(f"{n} qubits: accuracy of the commoner label", whole["majority"]),
+            mean_finding(f"{n} qubits: entropy of a cycle, of {n // 2} bits", whole["entropy"]),
+            mean_finding(f"{n} qubits: accuracy of the commoner label", whole["majority"]),
         ]
         for bond in sorted({2, 2 ** (n // 2 - 1)}):
             part = rows[rows["bond"] == bond]
             comparisons += [
-                Finding.mean(f"{n} qubits: {measure} at bond {bond}", part[measure])
+                mean_finding(f"{n} qubits: {measure} at bond {bond}", part[measure])
                 for measure in ("fidelity", "accuracy")
             ]
-        comparisons.append(Finding.mean(f"{n} qubits: accuracy, exact state", whole["accuracy"]))
+        comparisons.append(mean_finding(f"{n} qubits: accuracy, exact state", whole["accuracy"]))
     return Report(comparisons, {"graph-states": _plot(table)}, _NOTES)
 
 

@@ -10,7 +10,7 @@ from hamembed.solvers import SKQD
 from hamembed.suites._images import EMBEDDED_COMPONENTS
 from hamembed.suites._methods import METHODS, classify
 from hamembed.suites._splits import load_split
-from hamembed.suites.sweeps import (
+from hamembed.suites.sweeps import (mean_finding, 
     Cell,
     Finding,
     Option,
@@ -89,8 +89,8 @@ def _report(table: pd.DataFrame, options: Options) -> Report:
     gains = trials["skqd"] - trials["paper"]
     published = _PUBLISHED | _PUBLISHED_GAINS if options["qubits"] == 50 else {}
     comparisons = [
-        *(Finding.mean(_LABELS[name], trials[name], published.get(name)) for name in trials),
-        Finding.mean("Gain of SKQD over the iterative solver", gains, published.get("mean")),
+        *(mean_finding(_LABELS[name], trials[name], published.get(name)) for name in trials),
+        mean_finding("Gain of SKQD over the iterative solver", gains, published.get("mean")),
         Finding("Least gain", float(gains.min()), published.get("min")),
         Finding("Greatest gain", float(gains.max()), published.get("max")),
     ]

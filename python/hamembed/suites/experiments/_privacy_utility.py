@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from hamembed.learning import PrivateHamiltonianEmbeddingClassifier
 from hamembed.suites._images import DRESS_AND_SHIRT, EMBEDDED_COMPONENTS, load_fashion_mnist
 from hamembed.suites._private_logistic import private_logistic_weights
-from hamembed.suites.sweeps import (
+from hamembed.suites.sweeps import (mean_finding, 
     Cell,
     Finding,
     Option,
@@ -54,7 +54,7 @@ def _report(table: pd.DataFrame, options: Options) -> Report:
         paired["Added by releasing H"] = paired[_OURS] - paired[_FIXED]
         paired["Lead over DP logistic regression"] = paired[_OURS] - paired[_LOGISTIC]
         names = [_OURS, _FIXED, _LOGISTIC, *paired.columns[-2:]]
-        comparisons += [Finding.mean(f"{name} at ε = {epsilon:g}", paired[name]) for name in names]
+        comparisons += [mean_finding(f"{name} at ε = {epsilon:g}", paired[name]) for name in names]
     notes = [
         f"Accuracy is on {_N_TEST:,} test rows, and neighbours are replace-one.",
         "The noise has no seed, so a new run differs. Neither paper trains privately.",

@@ -17,7 +17,7 @@ from hamembed.suites.appendices._parity_task import (
     ridge_accuracy,
     training_size,
 )
-from hamembed.suites.sweeps import (
+from hamembed.suites.sweeps import (mean_finding, 
     Cell,
     Finding,
     Option,
@@ -108,10 +108,10 @@ def _report(table: pd.DataFrame, options: Options) -> Report:
         for name in _TRAINED, _EXACT, *_RIDGES:
             if len(values := rows["accuracy_0.01"][rows["model"] == name]):
                 formula = ridge_accuracy(n, training_size(n)) if name == _RIDGES[0] else None
-                comparisons.append(Finding.mean(f"{n} qubits: {name}", values, formula))
+                comparisons.append(mean_finding(f"{n} qubits: {name}", values, formula))
     for (n, bond), rows in trained.groupby(["qubits", "bond"]):
         name = f"{n} qubits: {_TRAINED}, bond {bond:.0f}"
-        comparisons.append(Finding.mean(name, rows["accuracy_0.01"]))
+        comparisons.append(mean_finding(name, rows["accuracy_0.01"]))
     figures = {"stabilizer-parity": _plot_sizes(chosen)}
     if len(trained):
         figures["stabilizer-parity-bonds"] = _plot_bonds(trained)

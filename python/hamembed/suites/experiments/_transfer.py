@@ -11,7 +11,7 @@ from matplotlib.patches import Rectangle
 from hamembed.suites._fashion_mnist import _RECIPES
 from hamembed.suites._images import EMBEDDED_COMPONENTS, load_fashion_mnist
 from hamembed.suites._protocol import split_rows
-from hamembed.suites.sweeps import (
+from hamembed.suites.sweeps import (mean_finding, 
     Cell,
     Finding,
     Option,
@@ -57,9 +57,9 @@ def _report(table: pd.DataFrame, options: Options) -> Report:
     others = table[~is_own].groupby("trained_on").mean()
     matrix = table.pivot_table("accuracy", "trained_on", "tested_on")
     comparisons = [
-        Finding.mean("Accuracy on the model's own split", table["accuracy"][is_own], published),
-        Finding.mean("Accuracy on the other splits", others["accuracy"], published),
-        Finding.mean("The same, without images seen in training", others["accuracy_unseen"]),
+        mean_finding("Accuracy on the model's own split", table["accuracy"][is_own], published),
+        mean_finding("Accuracy on the other splits", others["accuracy"], published),
+        mean_finding("The same, without images seen in training", others["accuracy_unseen"]),
         Finding("Standard deviation between models", float(matrix.mean(axis=1).std())),
         Finding("Standard deviation between test splits", float(matrix.mean(axis=0).std())),
     ]

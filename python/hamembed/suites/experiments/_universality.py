@@ -11,7 +11,7 @@ from hamembed.circuits import Circuit
 from hamembed.learning import HamiltonianEmbeddingClassifier
 from hamembed.solvers import MeanField
 from hamembed.suites.appendices._charts import doubling_axis, panels, plot_means
-from hamembed.suites.sweeps import (
+from hamembed.suites.sweeps import (mean_finding, 
     Cell,
     Finding,
     Option,
@@ -121,7 +121,7 @@ def _measure(target: str, qubits: int, seed: int, rows: int) -> Iterator[Row]:
 
 def _report(table: pd.DataFrame, options: Options) -> Report:
     comparisons = [
-        Finding.mean(f"{target}, {n}-qubit model: {measure}", rows[measure])
+        mean_finding(f"{target}, {n}-qubit model: {measure}", rows[measure])
         for (target, n), rows in table.groupby(["target", "qubits"])
         for measure in ("error", "bound")
     ]

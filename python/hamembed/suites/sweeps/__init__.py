@@ -1,8 +1,8 @@
-"""The frame of every suite: independent cells, run anywhere, saved as they arrive."""
+"""Internal. The frame of every suite: independent cells, run anywhere, saved as they arrive."""
 
 from hamembed.suites.sweeps._options import Option, first_seed_option, seeds_of, seeds_option
 from hamembed.suites.sweeps._run import SuiteResult, run_suite
-from hamembed.suites.sweeps._suite import Cell, Finding, Options, Report, Row, Suite
+from hamembed.suites.sweeps._suite import Cell, Finding, Options, Report, Row, Suite, mean_finding
 
 __all__ = [
     "Cell",
@@ -14,6 +14,7 @@ __all__ = [
     "Suite",
     "SuiteResult",
     "first_seed_option",
+    "mean_finding",
     "run_suite",
     "seeds_of",
     "seeds_option",

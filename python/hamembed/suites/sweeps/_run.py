@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _DOTS_PER_INCH = 150
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class SuiteResult:
     """What `run_suite` measured.
 
@@ -37,7 +37,6 @@ class SuiteResult:
     table : DataFrame
         One row per observation, in an order that does not depend on how the cells were run.
     comparisons : list of Finding
-        Each has a `name`, `ours`, and `published`, `interval` and `count`, which may be None.
     figures : dict of matplotlib figures
     notes : list of str
         What a reader must know to interpret the numbers.

@@ -35,15 +35,15 @@ class Finding:
     interval: tuple[float, float] | None = None
     count: int | None = None
 
-    @classmethod
-    def mean(cls, name: str, values: ArrayLike, published: float | None = None) -> Finding:
-        """Return the mean of independent `values`, with Student's interval if there are two."""
-        sample = np.asarray(values, np.float64)
-        mean, count = float(sample.mean()), sample.size
-        if count < 2:
-            return cls(name, mean, published, None, count)
-        half = float(stats.t.ppf(0.975, count - 1) * sample.std(ddof=1) / np.sqrt(count))
-        return cls(name, mean, published, (mean - half, mean + half), count)
+
+def mean_finding(name: str, values: ArrayLike, published: float | None = None) -> Finding:
+    """Return the mean of independent `values`, with Student's interval if there are two."""
+    sample = np.asarray(values, np.float64)
+    mean, count = float(sample.mean()), sample.size
+    if count < 2:
+        return Finding(name, mean, published, None, count)
+    half = float(stats.t.ppf(0.975, count - 1) * sample.std(ddof=1) / np.sqrt(count))
+    return Finding(name, mean, published, (mean - half, mean + half), count)
 
 
 @dataclass(frozen=True)
