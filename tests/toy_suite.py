@@ -15,7 +15,15 @@ from matplotlib.figure import Figure
 
 from hamembed._catalogue import SUITES
 from hamembed._threads import count_threads
-from hamembed.suites.sweeps import mean_finding, Finding, Option, Report, Suite, seeds_of, seeds_option
+from hamembed.suites.sweeps import (
+    Finding,
+    Option,
+    Report,
+    Suite,
+    mean_finding,
+    seeds_of,
+    seeds_option,
+)
 
 MODULE = "hamembed.suites.experiments._toy"
 

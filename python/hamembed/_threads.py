@@ -1,17 +1,22 @@
-"""What ``n_jobs`` means."""
+"""What ``n_jobs`` means, and how our threads live with other libraries'."""
 
 import functools
 import os
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar, copy_context
+from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 from hamembed._checks import check_integer
 
+T = TypeVar("T")
+
+_WAIT_SECONDS = 0.1
 # More threads than this could only exhaust the system's.
 _MAX_THREADS = 1024
 _allowed: ContextVar[int | None] = ContextVar("allowed_threads", default=None)
@@ -35,10 +40,63 @@ def use_threads(n_jobs: int | None) -> Iterator[None]:
     """
     token = _allowed.set(count_threads(n_jobs))
     try:
-        with _blas().limit(limits=1, user_api="blas"):
+        with _BLAS_LIMIT.held():
             yield
     finally:
         _allowed.reset(token)
+
+
+def interruptibly(call: Callable[[], T]) -> T:
+    """Wait for a library's `call` that is deaf to Ctrl-C, while it runs on another thread.
+
+    Once interrupted it runs on unheeded, to its end or the process's, so it must write no file.
+    """
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except BaseException as error:  # noqa: BLE001 - the waiting thread raises it
+            outcome.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
+    while not outcome.done():
+        wait([outcome], _WAIT_SECONDS)  # on Windows, only a wait that ends lets Ctrl-C in
+    return outcome.result()
+
+
+class _BlasLimit:
+    """BLAS has one setting for the whole process: the first caller sets it, the last undoes it."""
+
+    def __init__(self) -> None:
+        self._lock, self._undo = threading.Lock(), ExitStack()
+        self._holders: dict[object, int] = {}  # the thread of each
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        ticket = object()
+        try:
+            with self._lock:
+                if not self._holders:
+                    self._undo.enter_context(_blas().limit(limits=1, user_api="blas"))
+                self._holders[ticket] = threading.get_ident()
+            yield
+        finally:
+            with self._lock:
+                self._holders.pop(ticket, None)
+                if not self._holders:
+                    self._undo.close()
+
+    def forget_other_threads(self) -> None:
+        """A forked child has none of them, so they would never let go."""
+        own = threading.get_ident()
+        self._lock = threading.Lock()
+        self._holders = {ticket: own for ticket, thread in self._holders.items() if thread == own}
+
+
+_BLAS_LIMIT = _BlasLimit()
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_BLAS_LIMIT.forget_other_threads)
 
 
 @functools.cache

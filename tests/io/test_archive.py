@@ -3,6 +3,7 @@
 import errno
 import os
 import pickle
+import zipfile
 
 import numpy as np
 import pytest
@@ -116,7 +117,7 @@ def test_one_kind_of_archive_is_not_another(path):
         (lambda document, _: document["content"].pop("name"), "it lacks 'name'"),
         (lambda _, arrays: arrays.clear(), "it lacks 'array_0.npy'"),
         (lambda document, _: document.update(version=0), "no format version 0"),
-        (lambda _, arrays: arrays.update(array_0=np.array([{}])), "allow_pickle=False"),
+        (lambda _, arrays: arrays.update(array_0=np.array([{}])), "holds object"),
     ],
 )
 def test_damage_is_named(path, change, cause):
@@ -125,14 +126,62 @@ def test_damage_is_named(path, change, cause):
         read(path)
 
 
-def test_the_size_limit_holds_both_ways(path, monkeypatch):
-    monkeypatch.setattr(_archive, "_MAX_BYTES", 16)
-    with pytest.raises(ValueError, match="too large to save"):
-        FORMAT.write(path, {"values": np.zeros(3)})
+@pytest.mark.parametrize("limit", ["_MAX_BYTES", "_MAX_DOCUMENT_BYTES"])
+def test_the_size_limit_holds_both_ways(path, limit, monkeypatch):
+    sizes = {"_MAX_BYTES": path.stat().st_size, "_MAX_DOCUMENT_BYTES": len(document_of(path))}
+    content = {"values": np.arange(5.0), "name": "first"}
+    monkeypatch.setattr(_archive, limit, sizes[limit])
+    FORMAT.write(path, content)
     assert read(path) == WHOLE
-    monkeypatch.setattr(_archive, "_MAX_DOCUMENT_BYTES", 16)
-    with pytest.raises(ValueError, match="too large"):
+    monkeypatch.setattr(_archive, limit, sizes[limit] - 1)
+    with pytest.raises(ValueError, match="too large to save"):
+        FORMAT.write(path, content)
+    with pytest.raises(ValueError, match="is too large: the limit"):
         read(path)
+
+
+def document_of(path):
+    with np.load(path) as archive:
+        return archive["document"]
+
+
+@pytest.mark.parametrize(
+    ("descr", "shape"),
+    [("<f8", (2**40,)), ("<f8", (2**40, 0)), ("<U0", (2**40,)), ("<f8", (2**19, 2**19, 0))],
+)
+def test_a_declared_shape_is_not_believed(path, descr, shape):
+    document = document_of(path)
+    with zipfile.ZipFile(path, "w") as archive:
+        with archive.open("document.npy", "w") as entry:
+            np.save(entry, document)
+        with archive.open("array_0.npy", "w") as entry:
+            header = {"descr": descr, "fortran_order": False, "shape": shape}
+            np.lib.format.write_array_header_1_0(entry, header)
+    with pytest.raises(ValueError, match=r"damaged sample file: array_0\.npy (has 0 bytes|holds)"):
+        read(path)
+
+
+def test_a_compressed_archive_is_never_unpacked(path):
+    document = document_of(path)
+    with path.open("wb") as stream:
+        np.savez_compressed(stream, document=document, array_0=np.zeros(10**5))
+    with pytest.raises(ValueError, match="not a hamembed sample file"):
+        read(path)
+
+
+@pytest.mark.parametrize(
+    ("failure", "kind", "message"),
+    [
+        (MemoryError(), ValueError, "needs too much memory"),
+        (OSError(errno.EIO, "Input/output error"), OSError, "Input/output"),
+    ],
+)
+def test_a_fault_of_the_machine_is_not_blamed_on_the_file(path, failure, kind, message):
+    def fail(_):
+        raise failure
+
+    with pytest.raises(kind, match=message):
+        FORMAT.read(path, fail)
 
 
 @pytest.mark.parametrize("value", [object(), np.array([None])])

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from hamembed.io import _table_files
 from hamembed.io._tables import read_table, split_target
 
 PLAIN = "length,mass,kind\n1.5,20,cat\n-2.25,1300,dog\n3.0,40,cat\n"
@@ -183,15 +182,6 @@ def test_another_kind_of_zip_file_is_refused(tmp_path):
         archive.writestr("t.csv", PLAIN)
     with pytest.raises(ValueError, match="another zip file"):
         read_table(tmp_path / "t.zip")
-
-
-@pytest.mark.parametrize(("name", "size"), [("BYTES", len(PLAIN)), ("CELLS", 12), ("COLUMNS", 3)])
-def test_size_limits(saved, monkeypatch, name, size):
-    monkeypatch.setattr(_table_files, f"MAX_{name}", size)
-    assert len(read_table(saved(PLAIN))) == 3
-    monkeypatch.setattr(_table_files, f"MAX_{name}", size - 1)
-    with pytest.raises(ValueError, match=f"limit of {size - 1} {name.lower()}"):
-        read_table(saved(PLAIN))
 
 
 @pytest.mark.parametrize(

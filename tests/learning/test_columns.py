@@ -6,7 +6,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn import datasets
 
-from hamembed.learning._columns import ColumnEncoder, useless_columns
+from hamembed.learning._column_kinds import useless_columns
+from hamembed.learning._columns import ColumnEncoder
 
 N = 60
 DAYS = pd.date_range("2024-01-25", periods=3).repeat(N // 3)

@@ -4,9 +4,8 @@ from scipy.stats import sem
 
 from hamembed import HamiltonianEmbeddingClassifier
 from hamembed.suites import load_fashion_mnist
-from hamembed.suites._fashion_mnist import run_fashion_mnist
 from hamembed.suites._baselines import tuned_svc
-from hamembed.suites._fashion_mnist import _published
+from hamembed.suites._fashion_mnist import _published, run_fashion_mnist
 from hamembed.suites._protocol import split_rows
 from hamembed.suites._scores import Scores
 

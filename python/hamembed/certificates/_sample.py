@@ -12,6 +12,7 @@ from hamembed._arrays import Floats, Integers
 from hamembed._checks import check_shape
 from hamembed._threads import use_threads
 from hamembed.learning._fitted import FittedClassifier
+from hamembed.learning._labels import check_no_gaps
 from hamembed.learning._losses import class_scores
 
 UNSEEN = -1
@@ -67,11 +68,7 @@ def _positions(model: FittedClassifier, y: ArrayLike, n_rows: int) -> Integers:
     given = np.asarray(y, dtype=object)
     given = given[:, 0] if given.shape == (n_rows, 1) else given
     check_shape("y", given.shape, (n_rows,))
-    if (missing := pd.isna(given)).any():
-        raise ValueError(
-            f"y has no label (NaN or None) in {missing.sum()} of its rows, first in row "
-            f"{missing.argmax()}. Label or drop them."
-        )
+    check_no_gaps(given)
     classes = model.classes_.tolist()
     known = {label: position for position, label in enumerate(classes)}
     labels = np.array([known.get(label, UNSEEN) for label in given], np.intp)

@@ -68,10 +68,9 @@ def format_description(facts: Mapping[str, Any]) -> str:
         "Settings chosen": listing(f"{name}={_brief(value)}" for name, value in settings),
         "Trained on": f"{rows}, for {counted(len(facts['history']), 'epoch')}",
     }
-    if (spent := facts["privacy"]) is None:
-        accuracy = facts["training_accuracy"]
+    if (accuracy := facts["training_accuracy"]) is not None:
         fields["Training accuracy"] = f"{accuracy:.3f} (expect less on unseen rows)"
-    else:
+    if (spent := facts["privacy"]) is not None:
         epsilon, releases = rounded(spent["epsilon"], "upper"), spent["ledger"]
         fields["Privacy"] = f"ε = {epsilon}, δ = {spent['delta']:g}, {spent['neighbours']}"
         fields["Noised releases"] = listing(f"{r['name']} ({r['count']:,})" for r in releases)

@@ -28,8 +28,8 @@ examples:
   hamembed inspect wine.npz --plots figures
   hamembed certify wine.npz held-out.csv
 
-exit codes: 0 done, 1 some cells of a suite failed, {_MISTAKE} bad input,
-  {_INTERRUPTED} interrupted, {_READER_GONE} output closed
+exit codes: 0 done, 1 a suite's cell or an audit failed, {_MISTAKE} bad input or a full
+  disk, {_INTERRUPTED} interrupted, {_READER_GONE} output closed
 """
 
 
@@ -57,13 +57,21 @@ def main(argv: Sequence[str] | None = None) -> int:
         note("hamembed: interrupted")
         return _INTERRUPTED
     except BrokenPipeError:
-        # Python flushes again at exit, and would complain again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _flush_or_drop_output()
         return _READER_GONE
     except (ValueError, OSError, MemoryError, ImportError) as error:
+        _flush_or_drop_output()
         note(f"hamembed: error: {_cause(error)}")
         return _MISTAKE
     return code or 0
+
+
+def _flush_or_drop_output() -> None:
+    """Python flushes again at exit, and would then complain and change the exit code."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _cause(error: Exception) -> str:

@@ -15,7 +15,7 @@ from hamembed.cli._messages import listing
 from hamembed.cli._training_table import read_training_table
 from hamembed.io._table_target import label_key
 from hamembed.learning._column_kinds import to_numbers
-from hamembed.learning._columns import ColumnEncoder, _Category, _Number
+from hamembed.learning._columns import Category, ColumnEncoder, Number
 
 _MAX_BYTES = 16 << 20
 _KEYS = ("target", "classes", "bounds", "categories", "decimal")
@@ -64,10 +64,10 @@ class Schema:
         )
         encoder, bounds, categories = ColumnEncoder.fit(X), {}, {}
         for column in encoder.columns:
-            if isinstance(column, _Number):
+            if isinstance(column, Number):
                 values = to_numbers(X[column.name])[0]
                 bounds[column.name] = [float(np.nanmin(values)), float(np.nanmax(values))]
-            elif isinstance(column, _Category):
+            elif isinstance(column, Category):
                 common = [group[0] for group in column.groups if len(group) == 1]
                 categories[column.name] = common + ([] if column.base is None else [column.base])
         left_out = dict.fromkeys(

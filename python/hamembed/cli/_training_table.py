@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from hamembed.cli._messages import counted, listing, note
 from hamembed.io._tables import read_table, split_target
-from hamembed.learning._columns import useless_columns
+from hamembed.learning._column_kinds import useless_columns
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -82,7 +82,9 @@ def restore_state(tree: Tree) -> State:
         case "sparse":
             n_qubits = check_qubit_count(tree["n_qubits"])
             words = _words(tree["words"], n_words(n_qubits))
-            if len(distinct_rows(pack(unpack(words, n_qubits)))[0]) != len(words):
+            if not np.array_equal(pack(unpack(words, n_qubits)), words):
+                raise ValueError("a state has bits beyond its qubits")
+            if len(distinct_rows(words)[0]) != len(words):
                 raise ValueError("a state repeats a bitstring")
             basis = None if tree["basis"] is None else _product_state(tree["basis"], n_qubits)
             return SparseState(n_qubits, words, _amplitudes(tree, len(words)), basis)
@@ -119,6 +121,7 @@ def _product_state(array: np.ndarray, n_qubits: int | str) -> ProductState:
     bloch = check_floats("Bloch vectors", array, (n_qubits, 3))
     if not np.allclose(np.linalg.norm(bloch, axis=1), 1):
         raise ValueError("a Bloch vector is not of unit length")
+    check_qubit_count(len(bloch))
     return ProductState(bloch)
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from hamembed.io._table_files import Grid
+from hamembed.io._table_grid import Grid
 from hamembed.io._table_values import MISSING_NUMBER, fold, is_number, is_word
 
 if TYPE_CHECKING:
@@ -28,11 +28,12 @@ def name_key(name: str) -> str:
 def unique_names(names: Iterable[object]) -> list[str]:
     """Return column names as distinct strings; a blank one becomes its number."""
     taken: dict[str, None] = {}
+    copies: Counter[str] = Counter()
     for position, cell in enumerate(names):
         name = stem = " ".join(str(cell).split()) or str(position)
-        copies = itertools.count(1)
         while name in taken:
-            name = f"{stem}.{next(copies)}"
+            copies[stem] += 1
+            name = f"{stem}.{copies[stem]}"
         taken[name] = None
     return list(taken)
 

@@ -12,10 +12,13 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hamembed.io._table_files import read_bytes, read_parquet, read_text, read_xlsx
+from hamembed.io._table_grid import LIMITS, check_limit
 from hamembed.io._table_layout import find_table, name_key, unique_names
+from hamembed.io._table_parquet import read_parquet
 from hamembed.io._table_target import find_column, listed, split_target
+from hamembed.io._table_text import read_text
 from hamembed.io._table_values import parse_columns
+from hamembed.io._table_xlsx import read_xlsx
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,7 +58,7 @@ def read_table(
         If it is empty, too large, ragged, ambiguous or no table.
     """
     try:
-        data = read_bytes(Path(path))
+        data = _read_bytes(Path(path))
         if data.startswith(b"PAR1") and b"\0" in data:
             frame = _name_typed_columns(read_parquet(data))
         elif data.startswith(b"PK\x03\x04"):
@@ -68,6 +71,15 @@ def read_table(
     if frame.empty:
         raise ValueError(f"Cannot read {path}: the table is empty, with no rows below its header.")
     return frame
+
+
+def _read_bytes(path: Path) -> bytes:
+    """Return the content of a file or pipe that is within the size limit."""
+    with path.open("rb") as file:
+        check_limit(path.stat().st_size, "bytes")
+        data = file.read(LIMITS["bytes"] + 1)
+    check_limit(len(data), "bytes")
+    return data
 
 
 def _name_typed_columns(frame: pd.DataFrame) -> pd.DataFrame:

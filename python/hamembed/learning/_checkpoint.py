@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from hamembed._checks import check_floats, check_integer
+from hamembed._checks import check_floats, check_integer, check_number, check_type
 from hamembed.io._archive import Format, Tree
 from hamembed.io._atomic import StrPath
 from hamembed.io._quantum import restore_state, store_state
@@ -19,6 +19,7 @@ from hamembed.learning._progress import Best, Progress, restore_history
 from hamembed.learning._rows import Rows
 from hamembed.learning._sampling import directory_of
 from hamembed.learning._settings import describe_settings
+from hamembed.learning._weight_limits import check_weights
 
 _FORMAT = Format("checkpoint", version=1)
 
@@ -60,6 +61,25 @@ class Checkpoint:
         fresh.write()  # a path that cannot be written should fail before any work is done
         return fresh
 
+    def resume(self, first: Progress, n_qubits: int, n_epochs: int) -> Progress:
+        """Return the progress that was saved, which must be of the run that starts at `first`."""
+        progress = self.progress = self.progress or first
+        if progress.weights.shape != first.weights.shape:
+            raise self.misfit("weights")
+        if len(progress.history) > n_epochs:
+            raise self.misfit("epochs")
+        solved = [progress.states] if progress.states or progress.history else []
+        for states in solved + ([progress.best.states] if progress.best else []):
+            if [state.n_qubits for state in states] != [n_qubits] * len(first.weights):
+                raise self.misfit("states")
+        return progress
+
+    def misfit(self, parts: str) -> ValueError:
+        """Return the error for a file that has this fit's fingerprint, but not its `parts`."""
+        return ValueError(
+            f"{self.path} is a damaged checkpoint file: its {parts} do not belong to this fit."
+        )
+
     def finish(self) -> None:
         self.finished = True
         self.write()
@@ -75,10 +95,11 @@ class Checkpoint:
 
     @classmethod
     def _restore(cls, path: StrPath, tree: Tree) -> Self:
-        seed = check_integer("the seed", tree["seed"], least=0)
+        seed = check_integer("the seed", tree["seed"], least=0, most=2**31)
         progress = None if tree["progress"] is None else _restore_progress(seed, tree["progress"])
-        trials = [dict(trial) for trial in tree["trials"]]
-        return cls(path, seed, tree["fingerprint"], trials, progress, bool(tree["finished"]))
+        fingerprint = check_type("the fingerprint", tree["fingerprint"], str)
+        trials = [_restore_trial(trial) for trial in tree["trials"]]
+        return cls(path, seed, fingerprint, trials, progress, bool(tree["finished"]))
 
 
 def _fingerprint(settings: Mapping[str, Any], rows: Rows) -> str:
@@ -102,23 +123,33 @@ def _store_progress(progress: Progress) -> Tree:
     }
 
 
+def _restore_trial(tree: Tree) -> Tree:
+    scores = check_floats("the scores", tree["scores"], ("rows", "classes"))
+    check_number("the size of a score", np.abs(scores).max(), most=1.01)
+    place = {name: check_integer(name, tree[name], least=0) for name in ("candidate", "fold")}
+    return place | {"scores": scores}
+
+
 def _restore_progress(seed: int, tree: Tree) -> Progress:
-    weights = check_floats("the weights", tree["weights"], ("registers", "angles", "columns"))
-    adam, best = tree["adam"], tree["best"]
+    weights = check_weights("the weights", tree["weights"], ("registers", "angles", "columns"))
+    states, history = tuple(map(restore_state, tree["states"])), restore_history(tree["history"])
+    best = None if tree["best"] is None else _restore_best(tree["best"], weights.shape)
     return Progress(
-        seed,
-        weights,
-        Adam(
-            check_floats("Adam's mean", adam["mean"], weights.shape),
-            check_floats("Adam's mean square", adam["mean_square"], weights.shape),
-            check_integer("the step count", adam["n_steps"], least=0),
-        ),
+        seed, weights, _restore_adam(tree["adam"], weights.shape), states, history, best
+    )
+
+
+def _restore_adam(tree: Tree, shape: tuple[int, ...]) -> Adam:
+    mean = check_floats("Adam's mean", tree["mean"], shape)
+    mean_square = check_floats("Adam's mean square", tree["mean_square"], shape)
+    check_number("Adam's least mean square", mean_square.min())
+    n_steps = check_integer("the step count", tree["n_steps"], least=0, most=2**53)
+    return Adam(mean, mean_square, n_steps)
+
+
+def _restore_best(tree: Tree, shape: tuple[int, ...]) -> Best:
+    return Best(
+        check_number("the best accuracy", tree["accuracy"], most=1.01),
+        check_weights("the best weights", tree["weights"], shape),
         tuple(map(restore_state, tree["states"])),
-        restore_history(tree["history"]),
-        best
-        and Best(
-            float(best["accuracy"]),
-            check_floats("the best weights", best["weights"], weights.shape),
-            tuple(map(restore_state, best["states"])),
-        ),
     )

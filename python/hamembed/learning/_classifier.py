@@ -11,7 +11,8 @@ from hamembed.learning._calibration import inverse_temperature_on
 from hamembed.learning._checkpoint import Checkpoint
 from hamembed.learning._embedding_choice import is_row_function
 from hamembed.learning._fitting import TrainableClassifier
-from hamembed.learning._inputs import ClassWeight, Examples, label_examples, read_features
+from hamembed.learning._inputs import Examples, label_examples, read_features
+from hamembed.learning._labels import ClassWeight
 from hamembed.learning._progress import Epoch, Progress
 from hamembed.learning._row_readout import fingerprint_choices
 from hamembed.learning._rows import Rows

@@ -13,27 +13,25 @@ from hamembed.learning._column_kinds import (
     holds_numbers,
     level_keys,
     to_numbers,
-    useless_columns,
     why_unreadable,
 )
 
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["ColumnEncoder", "useless_columns"]
-
 _MAX_LEVELS = 50
 _ROWS_PER_RARE_LEVEL = 30
+_MAX_INDICATOR_CELLS = 1 << 29  # 4 GiB, from a table that may take a fiftieth of that
 
 
 @dataclass(frozen=True)
-class _Number:
+class Number:
     name: str
     median: float
 
 
 @dataclass(frozen=True)
-class _Category:
+class Category:
     """One indicator per group of levels, and none for `base`. The level "" is a missing value."""
 
     name: str
@@ -42,12 +40,12 @@ class _Category:
 
 
 @dataclass(frozen=True)
-class _Unused:
+class Unused:
     name: str
     reason: str
 
 
-_Column = _Number | _Category | _Unused
+_Column = Number | Category | Unused
 
 
 @dataclass(frozen=True)
@@ -76,23 +74,33 @@ class ColumnEncoder:
         """Return the array `(rows, features)` for `frame`, whose columns are taken by position."""
         if frame.shape[1] != len(self.columns):
             raise ValueError(f"Expected {len(self.columns)} columns, got {frame.shape[1]}.")
+        self.check_size(len(frame))
         encoded = np.empty((len(frame), len(self.sources)))
         outputs = iter(encoded.T)
         for column, (_, cells) in zip(self.columns, frame.items(), strict=True):
-            if isinstance(column, _Number):
+            if isinstance(column, Number):
                 values = _finite_numbers(column.name, cells)
                 next(outputs)[:] = np.where(np.isnan(values), column.median, values)
-            elif isinstance(column, _Category):
+            elif isinstance(column, Category):
                 keys = level_keys(cells)
                 for group in column.groups:
                     next(outputs)[:] = keys.isin(group)
         return encoded
 
+    def check_size(self, n_rows: int) -> None:
+        """Refuse so many rows that their indicators would fill the memory."""
+        if n_rows * (n_indicators := int(self.is_indicator.sum())) > _MAX_INDICATOR_CELLS:
+            raise MemoryError(
+                f"The categories make {n_indicators:,} indicators for each of {n_rows:,} rows, "
+                f"which passes the limit of {_MAX_INDICATOR_CELLS:,} in all. Take fewer rows at a "
+                "time, or fewer categorical columns."
+            )
+
     def unseen_levels(self, frame: pd.DataFrame) -> dict[str, list[str]]:
         """Return the levels that training did not see, for each column of `frame` that has any."""
         unseen = {}
         for column, (_, cells) in zip(self.columns, frame.items(), strict=True):
-            if isinstance(column, _Category):
+            if isinstance(column, Category):
                 known = {"", column.base}.union(*column.groups)
                 if levels := sorted(set(level_keys(cells)) - known):
                     unseen[column.name] = levels
@@ -111,23 +119,23 @@ class ColumnEncoder:
     @property
     def is_indicator(self) -> NDArray[np.bool_]:
         """Whether each output marks a level of a category."""
-        return np.array([isinstance(self.columns[i], _Category) for i in self.sources], dtype=bool)
+        return np.array([isinstance(self.columns[i], Category) for i in self.sources], dtype=bool)
 
     @property
     def categorical(self) -> list[str]:
         """The names of the input columns that are read as categories."""
-        return [column.name for column in self.columns if isinstance(column, _Category)]
+        return [column.name for column in self.columns if isinstance(column, Category)]
 
     @property
     def left_out(self) -> dict[str, str]:
         """The reason for each input column that has no output."""
-        return {c.name: c.reason for c in self.columns if isinstance(c, _Unused)}
+        return {c.name: c.reason for c in self.columns if isinstance(c, Unused)}
 
     def to_json(self) -> list[dict[str, Any]]:
         """Return one object per input column: its name, and a median, groups or a reason."""
         return [
             vars(column) | {"groups": [list(group) for group in column.groups]}
-            if isinstance(column, _Category)
+            if isinstance(column, Category)
             else dict(vars(column))
             for column in self.columns
         ]
@@ -145,12 +153,12 @@ class ColumnEncoder:
 
 def _fit_column(name: str, cells: pd.Series) -> _Column:
     if reason := why_unreadable(name, cells):
-        return _Unused(name, reason)
+        return Unused(name, reason)
     if holds_numbers(cells):
-        return _Number(name, float(np.nanmedian(_finite_numbers(name, cells))))
+        return Number(name, float(np.nanmedian(_finite_numbers(name, cells))))
     counts = level_keys(cells).value_counts().to_dict()
     if len(counts) == 1:
-        return _Unused(name, "it is constant")
+        return Unused(name, "it is constant")
     levels = sorted(counts, key=lambda level: (-counts[level], level))
     least = min(5, 1 + len(cells) // _ROWS_PER_RARE_LEVEL)
     n_common = max(1, min(_MAX_LEVELS, sum(count >= least for count in counts.values())))
@@ -158,8 +166,8 @@ def _fit_column(name: str, cells: pd.Series) -> _Column:
     groups = [(level,) for level in sorted(common)] + ([tuple(sorted(rare))] if rare else [])
     if len(groups) == 2:  # one indicator says it all, and an unseen level joins the commoner
         groups.remove((levels[0],))
-        return _Category(name, tuple(groups), base=levels[0])
-    return _Category(name, tuple(groups))
+        return Category(name, tuple(groups), base=levels[0])
+    return Category(name, tuple(groups))
 
 
 def _finite_numbers(name: str, cells: pd.Series) -> NDArray[np.float64]:
@@ -180,19 +188,19 @@ def _finite_numbers(name: str, cells: pd.Series) -> NDArray[np.float64]:
 
 
 def _output_names(column: _Column) -> list[str]:
-    if isinstance(column, _Category):
+    if isinstance(column, Category):
         levels = ("(rare)" if len(group) > 1 else group[0] for group in column.groups)
         return [f"{column.name}={level or '(missing)'}" for level in levels]
-    return [column.name] if isinstance(column, _Number) else []
+    return [column.name] if isinstance(column, Number) else []
 
 
 def _column_from_json(obj: object) -> _Column:
     match obj:
         case {"name": str(name), "median": float(median), **rest} if not rest:
             if math.isfinite(median):
-                return _Number(name, median)
+                return Number(name, median)
         case {"name": str(name), "reason": str(reason), **rest} if not rest:
-            return _Unused(name, reason)
+            return Unused(name, reason)
         case {"name": str(name), "groups": list(groups), **rest} if groups:
             base = rest.pop("base", None)
             if (
@@ -202,7 +210,7 @@ def _column_from_json(obj: object) -> _Column:
             ):
                 levels = [level for group in groups for level in group]
                 if len({level for level in levels if isinstance(level, str)}) == len(levels):
-                    return _Category(name, tuple(map(tuple, groups)), base)
+                    return Category(name, tuple(map(tuple, groups)), base)
     raise ValueError(
         "Expected a column's name with a finite median, distinct groups of levels or a reason, "
         f"got {obj!r:.80}."

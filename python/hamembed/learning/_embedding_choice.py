@@ -58,7 +58,7 @@ def choose_embedding(settings: Mapping[str, Any], recipe: Recipe, n_classes: int
     return LabelReadouts(circuit, rescaled(operators))
 
 
-def restore_embedding(tree: Tree, function: ReadoutFunction | None) -> Embedding:
+def restore_embedding(tree: Tree, n_classes: int, function: ReadoutFunction | None) -> Embedding:
     """Rebuild a stored embedding. Only a readout that the row chooses takes a `function`."""
     kind = tree["kind"]
     if kind not in ("fixed", "by label", "by row"):
@@ -74,8 +74,18 @@ def restore_embedding(tree: Tree, function: ReadoutFunction | None) -> Embedding
     if function is not None:
         raise UnusableFileError("holds its own readout; load it without one")
     if kind == "fixed":
-        return FixedReadout(circuit, restore_sum(tree["readout"]))
-    return LabelReadouts(circuit, [restore_sum(readout) for readout in tree["readouts"]])
+        return FixedReadout(circuit, _restore_readout(tree["readout"]))
+    if len(tree["readouts"]) != n_classes:
+        raise ValueError("its readouts do not fit its classes")
+    return LabelReadouts(circuit, [_restore_readout(readout) for readout in tree["readouts"]])
+
+
+def _restore_readout(tree: Tree) -> PauliSum:
+    readout = restore_sum(tree)
+    # The coefficients' norm is the root mean square of the eigenvalues, which lie in [-1, 1].
+    if not math.hypot(readout._constant, *readout._coeffs) <= 1.01:
+        raise ValueError("a readout is not rescaled")
+    return readout
 
 
 def is_row_function(readout: object) -> TypeGuard[ReadoutFunction]:

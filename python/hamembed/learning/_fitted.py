@@ -80,25 +80,26 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Return the class with the highest score for each row."""
-        scores = self._class_scores(X)
-        return np.asarray(self.classes_[scores.argmax(axis=1)])
+        fit = self._this_fit()
+        best = fit._class_scores(X).argmax(axis=1)
+        return np.asarray(fit.classes_[best])
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """Return each class's score in [-1, 1]; for two classes, only that of ``classes_[1]``."""
-        scores = self._class_scores(X)
-        return (scores[:, 1] - scores[:, 0]) / 2 if len(self.classes_) == 2 else scores
+        scores = self._this_fit()._class_scores(X)
+        return (scores[:, 1] - scores[:, 0]) / 2 if scores.shape[1] == 2 else scores
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Return calibrated probabilities, one column per class."""
-        scores = self._class_scores(X)
-        return np.asarray(softmax(self._inverse_temperature * scores, axis=1))
+        fit = self._this_fit()
+        return np.asarray(softmax(fit._inverse_temperature * fit._class_scores(X), axis=1))
 
     def born_probabilities(self, X: ArrayLike) -> Floats:
         """Return ``⟨O(y)⟩`` for each class: the chance that measuring its observable says yes.
 
         These are not calibrated. For more than two classes a row need not add up to 1.
         """
-        return np.clip((1 + self._class_scores(X)) / 2, 0, 1)
+        return np.clip((1 + self._this_fit()._class_scores(X)) / 2, 0, 1)
 
     def to_qiskit(self, X: ArrayLike) -> list[tuple[QuantumCircuit, SparsePauliOp]]:
         """Return a circuit and an observable for each entry of ``decision_function(X).ravel()``.
@@ -106,25 +107,27 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The circuit prepares the trained state and applies the row's encoding. The entry is the
         observable's expectation at its end, so the list can go straight to a Qiskit estimator.
         """
-        return scoring_pairs(self._fitted_model, self._inputs(X))
+        fit = self._this_fit()
+        return scoring_pairs(fit._model, fit._inputs(X))
 
     def observables(self, X: ArrayLike) -> list[PauliSum]:
         """Return ``±U†AU`` for each entry of ``decision_function(X).ravel()``.
 
         Entry ``k`` is the expectation of operator ``k`` in ``states_[k % len(states_)]``.
         """
-        features = self._inputs(X)
+        fit = self._this_fit()
+        features = fit._inputs(X)
         with use_threads(self.n_jobs):
-            return dressed_observables(self._model, features)
+            return dressed_observables(fit._model, features)
 
     def with_states(self, states: Iterable[State]) -> Self:
         """Return a copy that predicts with `states`, one for each register, such as measured ones.
 
         Nothing is trained again: the calibration and the record of the fit stay as they are.
         """
-        model = replace_states(self._fitted_model, states)
-        other = copy.copy(self)
-        other._model, other.metadata_ = model, copy.deepcopy(self.metadata_)
+        other = self._this_fit()
+        other._model = replace_states(other._model, states)
+        other.metadata_ = copy.deepcopy(other.metadata_)
         return other
 
     def save(self, path: StrPath) -> None:
@@ -133,8 +136,12 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         A callback, a checkpoint's path and a solver of your own are not saved. Nor is a readout
         function, which `load` must be given again.
         """
+        write_model(path, self._this_fit())
+
+    def _this_fit(self) -> Self:
+        """Return a shallow copy, which a `fit` on another thread cannot change in mid-call."""
         check_is_fitted(self)
-        write_model(path, self)
+        return copy.copy(self)
 
     def _inputs(self, X: ArrayLike) -> Floats:
         """Return the rows as the weights take them: checked, encoded and scaled."""

@@ -15,7 +15,8 @@ from hamembed.hardware import Cost
 from hamembed.io._atomic import StrPath
 from hamembed.learning._checkpoint import Checkpoint
 from hamembed.learning._fitted import FittedClassifier
-from hamembed.learning._inputs import ClassWeight, Examples, read_examples
+from hamembed.learning._inputs import Examples, read_examples
+from hamembed.learning._labels import ClassWeight
 from hamembed.learning._losses import class_scores
 from hamembed.learning._rows import Rows
 from hamembed.learning._scaling import Scaling
@@ -23,6 +24,24 @@ from hamembed.solvers import SKQD, Solver
 from hamembed.solvers._skqd_rounds import Rehearsal
 
 _ROWS_FOR_IMPORTANCES = 256
+
+
+def fit_whole(estimator: FittedClassifier, *data: object) -> None:
+    """Fit a copy and then take all of it over, so that a failure leaves the earlier fit whole."""
+    draft = copy.copy(estimator)
+    with use_threads(estimator.n_jobs):
+        draft._fit(*data)
+    estimator.__dict__ = draft.__dict__
+
+
+def rehearse(estimator: FittedClassifier, *data: object) -> Cost:
+    """Fit a copy whose `SKQD` only counts what it would send."""
+    if not isinstance(estimator.solver, SKQD):
+        raise ValueError(f"A dry run needs solver=SKQD(backend), got {estimator.solver!r}.")
+    rehearsal = Rehearsal(estimator.solver)
+    solver = estimator.solver._variant(_rounds=rehearsal)
+    copy.copy(estimator).set_params(solver=solver, checkpoint=None, callback=None).fit(*data)
+    return rehearsal.cost()
 
 
 class TrainableClassifier(FittedClassifier):
@@ -45,10 +64,7 @@ class TrainableClassifier(FittedClassifier):
         sample_weight : array of shape (rows,), optional
             A weight of 2 is the same as a row given twice.
         """
-        draft = copy.copy(self)  # so that a fit that fails leaves the earlier one whole
-        with use_threads(self.n_jobs):
-            draft._fit(X, y, sample_weight)
-        self.__dict__ = draft.__dict__
+        fit_whole(self, X, y, sample_weight)
         return self
 
     def dry_run(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Cost:
@@ -56,13 +72,7 @@ class TrainableClassifier(FittedClassifier):
 
         It trains a copy classically. Nothing is sent or written, and this estimator is unchanged.
         """
-        if not isinstance(self.solver, SKQD):
-            raise ValueError(f"A dry run needs solver=SKQD(backend), got {self.solver!r}.")
-        rehearsal = Rehearsal(self.solver)
-        solver = self.solver._variant(_rounds=rehearsal)
-        draft = copy.copy(self).set_params(solver=solver, checkpoint=None, callback=None)
-        draft.fit(X, y, sample_weight)
-        return rehearsal.cost()
+        return rehearse(self, X, y, sample_weight)
 
     def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> None:
         examples, scaling = self._read(X, y, sample_weight)

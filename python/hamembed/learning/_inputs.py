@@ -14,9 +14,7 @@ from sklearn.utils.validation import check_array, check_X_y, validate_data
 from hamembed._arrays import Floats, Integers
 from hamembed._checks import check_floats
 from hamembed.learning._columns import ColumnEncoder
-from hamembed.learning._labels import ClassWeight, class_factors, plain_labels
-
-__all__ = ["ClassWeight", "Examples", "label_examples", "read_examples", "read_features"]
+from hamembed.learning._labels import ClassWeight, check_class_count, class_factors, plain_labels
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ def read_examples(
 ) -> Examples:
     """Check a training set, and record its columns' names and number on `estimator`."""
     columns, y = None, plain_labels(y)
-    if _is_frame(X):
+    if is_frame(X):
         validate_data(estimator, X, y, skip_check_array=True)
         columns = ColumnEncoder.fit(X)
         features, targets = check_X_y(columns.transform(X), y, estimator=estimator)
@@ -65,6 +63,7 @@ def label_examples(
         raise ValueError(
             f"Training needs at least 2 classes, but y holds one class: {classes.tolist()[0]!r}."
         )
+    check_class_count(len(classes))
     weights = _check_weights("sample_weight", sample_weight, len(labels))
     return Examples(columns, classes, features, labels, weights)
 
@@ -75,13 +74,13 @@ def read_features(estimator: BaseEstimator, X: ArrayLike, columns: ColumnEncoder
         return np.asarray(validate_data(estimator, X, dtype=np.float64, reset=False))
     import pandas as pd
 
-    if not _is_frame(X):
+    if not is_frame(X):
         X = check_array(X, dtype=None, ensure_all_finite=False)
     validate_data(estimator, X, skip_check_array=True, reset=False)
     return np.asarray(check_array(columns.transform(pd.DataFrame(X).infer_objects())))
 
 
-def _is_frame(X: object) -> bool:
+def is_frame(X: object) -> bool:
     pandas = sys.modules.get("pandas")  # nobody holds a DataFrame without having imported pandas
     return pandas is not None and isinstance(X, pandas.DataFrame)
 

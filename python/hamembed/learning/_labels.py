@@ -12,20 +12,16 @@ from hamembed._checks import check_number
 
 ClassWeight = dict[Any, float] | str | None
 
+MAX_CLASSES = 2000
+
 
 def plain_labels(y: ArrayLike) -> ArrayLike:
     """Return `y` in a type that scikit-learn leaves alone, and refuse gaps and mixtures by name."""
     dtype = getattr(y, "dtype", None)
     if dtype is None or (isinstance(dtype, np.dtype) and dtype.kind not in "OT"):
         return y
-    import pandas as pd
-
     values = np.asarray(y.astype(object))  # type: ignore[union-attr]
-    if (missing := pd.isna(values)).any():
-        raise ValueError(
-            f"y has no label (NaN or None) in {missing.sum()} of its rows, first in row "
-            f"{missing.argmax()}. Label or drop them."
-        )
+    check_no_gaps(values)
     kinds = set(map(type, values.flat))
     if all(issubclass(kind, str) for kind in kinds):
         return values
@@ -33,6 +29,24 @@ def plain_labels(y: ArrayLike) -> ArrayLike:
         return np.array(values.tolist())
     names = " and ".join(sorted(kind.__name__ for kind in kinds))
     raise ValueError(f"Unknown label type: y must be all text or all numbers, got {names}.")
+
+
+def check_no_gaps(labels: NDArray[np.object_]) -> None:
+    import pandas as pd
+
+    if (missing := pd.isna(labels)).any():
+        raise ValueError(
+            f"y has no label (NaN or None) in {missing.sum()} of its rows, first in row "
+            f"{missing.argmax()}. Label or drop them."
+        )
+
+
+def check_class_count(count: int) -> None:
+    if count > MAX_CLASSES:
+        raise ValueError(
+            f"There are {count:,} classes, and the limit is {MAX_CLASSES:,}. If the labels are "
+            "measurements or ids, group them first."
+        )
 
 
 def class_factors(class_weight: ClassWeight, classes: NDArray[Any], totals: Floats) -> Floats:

@@ -8,21 +8,24 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from hamembed._checks import check_floats, check_integer, check_number, check_shape
+from hamembed._checks import check_floats, check_integer, check_number, check_shape, check_type
 from hamembed.io._archive import Format, Tree
 from hamembed.io._atomic import StrPath
 from hamembed.io._quantum import restore_state, store_state
 from hamembed.learning._columns import ColumnEncoder
 from hamembed.learning._embedding_choice import ReadoutFunction, restore_embedding
+from hamembed.learning._labels import MAX_CLASSES
 from hamembed.learning._model import Model, count_registers
 from hamembed.learning._progress import restore_history
 from hamembed.learning._scaling import restore_scaling
 from hamembed.learning._settings import restore_settings, store_settings
+from hamembed.learning._weight_limits import check_weights
 from hamembed.privacy._ledger import restore_spent
 
 E = TypeVar("E", bound=BaseEstimator)
 
 _FORMAT = Format("model", version=1)
+_MAX_AMOUNT = 2**53
 # What an estimator may have learnt about its rows, besides what it needs in order to predict.
 _FACTS = (
     "n_samples_",
@@ -37,11 +40,8 @@ _FACTS = (
 
 def write_model(path: StrPath, estimator: BaseEstimator) -> None:
     fitted, model = vars(estimator), estimator._model
-    names, columns, classes = (
-        fitted.get("feature_names_in_"),
-        estimator._columns,
-        estimator.classes_,
-    )
+    names, columns = fitted.get("feature_names_in_"), estimator._columns
+    classes = estimator.classes_
     content = {
         "estimator": _public_name(estimator),
         "settings": store_settings(estimator.get_params(deep=False)),
@@ -84,10 +84,7 @@ def _restore(tree: Tree, kinds: Mapping[str, type[E]], readout: ReadoutFunction 
     estimator: E = kind(
         **{name: settings[name] for name in kind._get_param_names() if name in settings}
     )
-    classes = tree["classes"]
-    classes = classes if isinstance(classes, np.ndarray) else np.array(classes, dtype=object)
-    check_shape("the classes", classes.shape, ("count",))
-    check_integer("the number of classes", len(classes), least=2)
+    classes, is_private = _restore_classes(tree["classes"]), "epsilon" in kind._get_param_names()
     model = _restore_model(tree, len(classes), readout)
     n_inputs = model.weights.shape[2] - 1
     vars(estimator).update(
@@ -95,22 +92,33 @@ def _restore(tree: Tree, kinds: Mapping[str, type[E]], readout: ReadoutFunction 
         history_=restore_history(tree["history"]),
         metadata_=dict(json.loads(tree["metadata"])),
         _model=model,
-        _scaling=restore_scaling(tree["scaling"], n_inputs),
-        _inverse_temperature=check_number("the temperature", tree["inverse_temperature"]),
+        _scaling=restore_scaling(tree["scaling"], n_inputs, bounded=is_private),
+        _inverse_temperature=check_number("the temperature", tree["inverse_temperature"], most=1e6),
         **_restore_columns(tree, n_inputs),
     )
     vars(estimator).update(_restore_facts(tree, len(classes), estimator.n_features_in_))
-    if "epsilon" in kind._get_param_names():
+    if is_private:
+        if estimator._columns is not None and estimator._columns.left_out:
+            raise ValueError("a private model leaves no column out")
         estimator.privacy_spent_ = restore_spent(tree["privacy"])
     return estimator
 
 
+def _restore_classes(stored: Any) -> np.ndarray:
+    classes = stored if isinstance(stored, np.ndarray) else np.array(stored, dtype=object)
+    check_shape("the classes", classes.shape, ("count",))
+    check_integer("the number of classes", len(classes), least=2, most=MAX_CLASSES)
+    labels = classes.tolist()
+    is_plain = classes.dtype.kind in "mM" or all(isinstance(c, str | int | float) for c in labels)
+    if not (is_plain and (classes == classes).all() and len(set(labels)) == len(labels)):
+        raise ValueError("its classes are not distinct labels")
+    return classes
+
+
 def _restore_model(tree: Tree, n_classes: int, readout: ReadoutFunction | None) -> Model:
-    embedding = restore_embedding(tree["embedding"], readout)
-    if embedding.n_scores not in (1, n_classes):
-        raise ValueError("its readouts do not fit its classes")
+    embedding = restore_embedding(tree["embedding"], n_classes, readout)
     shape = count_registers(embedding, n_classes), embedding.circuit.n_angles, "1 + features"
-    weights = check_floats("the weights", tree["weights"], shape)
+    weights = check_weights("the weights", tree["weights"], shape)
     states = tuple(map(restore_state, tree["states"]))
     if [state.n_qubits for state in states] != [embedding.circuit.n_qubits] * len(weights):
         raise ValueError("its states do not fit its circuit")
@@ -124,7 +132,8 @@ def _restore_columns(tree: Tree, n_inputs: int) -> dict[str, Any]:
     n_columns = n_inputs if columns is None else len(columns.columns)
     restored: dict[str, Any] = {"_columns": columns, "n_features_in_": n_columns}
     if (names := tree["feature_names"]) is not None:
-        if [type(name) for name in names] != [str] * n_columns:
+        expected = names if columns is None else [column.name for column in columns.columns]
+        if [type(name) for name in names] != [str] * n_columns or names != expected:
             raise ValueError("its column names do not fit its weights")
         restored["feature_names_in_"] = np.array(names, dtype=object)
     return restored
@@ -132,11 +141,20 @@ def _restore_columns(tree: Tree, n_inputs: int) -> dict[str, Any]:
 
 def _restore_facts(tree: Tree, n_classes: int, n_columns: int) -> dict[str, Any]:
     facts = {name: v for name, v in restore_settings(tree["facts"]).items() if name in _FACTS}
-    shapes = {"training_confusion_": (n_classes, n_classes), "feature_importances_": (n_columns,)}
-    for name in shapes.keys() & facts.keys():
-        check_floats(name, facts[name].astype(float), shapes[name])
+    _check_amounts("feature_importances_", facts["feature_importances_"], (n_columns,))
+    if "training_confusion_" in facts:
+        _check_amounts("training_confusion_", facts["training_confusion_"], (n_classes,) * 2)
+    for name, value in check_type("best_params_", facts.get("best_params_", {}), dict).items():
+        if not (isinstance(name, str) and isinstance(value, str | int | float | None)):
+            raise ValueError("best_params_ must hold plain settings")
     if "n_samples_" in facts:
-        check_integer("n_samples_", facts["n_samples_"])
+        check_integer("n_samples_", facts["n_samples_"], most=_MAX_AMOUNT)
     if "training_energy_" in facts:
         check_number("training_energy_", facts["training_energy_"], most=1)
     return facts
+
+
+def _check_amounts(name: str, amounts: np.ndarray, shape: tuple[int, ...]) -> None:
+    values = check_floats(name, amounts.astype(np.float64, casting="safe"), shape)
+    if values.min() < 0 or not 0 < values.sum() <= _MAX_AMOUNT:
+        raise ValueError(f"{name} must hold counts or shares")

@@ -35,8 +35,8 @@ class Epoch:
 def restore_history(entries: list[Tree]) -> list[Epoch]:
     """Rebuild the epochs of an archive."""
     history = [Epoch(**entry) for entry in entries]
-    for epoch in history:
-        check_integer("an epoch's index", epoch.index, least=0)
+    for index, epoch in enumerate(history):
+        check_integer("an epoch's index", epoch.index, least=index, most=index)
         for value in (epoch.loss, epoch.accuracy, epoch.energy, epoch.validation_accuracy):
             if value is not None:
                 check_number("an epoch's measurement", value, least=-math.inf)

@@ -9,7 +9,7 @@ from hamembed._checks import check_choice, check_integer, check_number
 from hamembed.learning._adam import USUAL_BETA_2
 from hamembed.learning._losses import LOSSES, Loss
 
-_MAX_EPOCHS = 10_000_000
+_MAX_EPOCHS = 1_000_000  # a longer history would not fit in a model file
 _MAX_SIZE = 1e12  # far past any useful setting, and far short of an overflow
 
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from hamembed._checks import check_integer
 from hamembed.hardware import BudgetSpentError
+from hamembed.learning._bar import progress_bar
 from hamembed.learning._checkpoint import Checkpoint
 from hamembed.learning._columns import ColumnEncoder
 from hamembed.learning._embedding_choice import choose_embedding
@@ -52,18 +52,19 @@ def train(
     checkpoint: Checkpoint,
     callback: Callable[[Epoch], object] | None,
     verbose: bool,
+    bar_format: str | None = None,
 ) -> tuple[Model, list[Epoch]]:
     """Run from where `checkpoint` stands, or else from `first`, and report each epoch."""
     if callback is not None and not callable(callback):
         raise TypeError(f"callback must be callable, got {callback!r}.")
-    progress = checkpoint.progress = checkpoint.progress or first
-    done, total = len(progress.history), trainer.recipe.n_epochs
-    with tqdm(desc="Training", unit="epoch", initial=done, total=total, disable=not verbose) as bar:
+    total = trainer.recipe.n_epochs
+    progress = checkpoint.resume(first, trainer.embedding.circuit.n_qubits, total)
+    style = {"desc": "Training", "unit": "epoch", "bar_format": bar_format}
+    with progress_bar(verbose, initial=len(progress.history), total=total, **style) as step:
 
         def after_epoch(epoch: Epoch) -> None:
             checkpoint.write()
-            bar.set_postfix(loss=epoch.loss, accuracy=epoch.accuracy, refresh=False)
-            bar.update()
+            step(loss=epoch.loss, accuracy=epoch.accuracy)
             if callback is not None:
                 callback(epoch)
 

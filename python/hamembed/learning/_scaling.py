@@ -58,9 +58,11 @@ class BoundedScaling(Scaling):
         return super().__call__(np.clip(features, self.low, self.high))
 
 
-def restore_scaling(tree: Tree, n_features: int) -> Scaling:
+def restore_scaling(tree: Tree, n_features: int, *, bounded: bool) -> Scaling:
     """Undo ``vars(scaling)``."""
-    kind = BoundedScaling if "low" in tree else Scaling
+    kind = BoundedScaling if bounded else Scaling
     parts = {f.name: check_floats(f.name, tree[f.name], (n_features,)) for f in fields(kind)}
     check_number("the least spread", parts["spread"].min(), strict=True)
+    if bounded and not (parts["low"] < parts["high"]).all():
+        raise ValueError("a feature's bounds are the wrong way round")
     return kind(**parts)

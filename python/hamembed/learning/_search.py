@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 from sklearn.model_selection import ParameterGrid
-from tqdm import tqdm
 
 from hamembed._arrays import Floats, Integers
-from hamembed._checks import check_floats, check_integer
+from hamembed._checks import check_integer
 from hamembed.io._atomic import StrPath
+from hamembed.learning._bar import progress_bar
 from hamembed.learning._calibration import inverse_temperature_on
 from hamembed.learning._candidates import FAVOURITE, affordable_rows, default_candidates
 from hamembed.learning._checkpoint import Checkpoint
 from hamembed.learning._classifier import HamiltonianEmbeddingClassifier
 from hamembed.learning._fitting import TrainableClassifier
-from hamembed.learning._inputs import ClassWeight
+from hamembed.learning._labels import ClassWeight
 from hamembed.learning._losses import class_scores
 from hamembed.learning._progress import Epoch
 from hamembed.learning._race import Standing, deal_folds, race
@@ -149,10 +149,12 @@ class HamiltonianEmbeddingClassifierCV(TrainableClassifier):
                 scores = class_scores(model.scores(rows.features[held]))
                 checkpoint.trials.append({"candidate": candidate, "fold": fold, "scores": scores})
                 checkpoint.write()
-            bar.update()
-            return check_floats("The checkpoint's scores", scores, (len(held), n_classes))
+            elif scores.shape != (len(held), n_classes):
+                raise checkpoint.misfit("scores")
+            step()
+            return np.asarray(scores)
 
-        with tqdm(desc="Searching", unit=" fits", disable=not self.verbose) as bar:
+        with progress_bar(self.verbose, desc="Searching", unit=" fits") as step:
             favourite = FAVOURITE if self.param_grid is None else None
             return race(len(candidates), rows, folds, held_out_scores, favourite)
 

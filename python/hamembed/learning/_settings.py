@@ -51,7 +51,8 @@ def describe_settings(settings: Mapping[str, Any]) -> Tree:
 
 
 def restore_settings(tree: Tree) -> dict[str, Any]:
-    return {name: _restore(value) for name, value in tree.items()}
+    """Undo `store_settings`. No file may choose where a later fit writes, or what it spends."""
+    return {name: _restore(value) for name, value in tree.items() if name not in _LOCAL}
 
 
 def _store(value: Any) -> Any:

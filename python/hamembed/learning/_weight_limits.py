@@ -12,6 +12,7 @@ from hamembed._checks import check_floats
 from hamembed.learning._columns import ColumnEncoder
 
 _NAMES = ("feature_mask", "initial_weights", "frozen_weights", "weight_bounds")
+_MAX_SIZE = 1e100  # as for a feature, so that no angle overflows
 
 Shape = tuple[int, int, int]
 
@@ -38,9 +39,8 @@ class WeightLimits:
         free = present & ~_flags("frozen_weights", False if frozen is None else frozen, shape)
         low, high = _bounds((None, None) if bounds is None else bounds, shape)
         if initial is not None:
-            initial = check_floats(
-                "initial_weights", _spread("initial_weights", initial, shape), shape
-            )
+            initial = _spread("initial_weights", initial, shape)
+            initial = check_weights("initial_weights", initial, shape)
             if (outside := free & ((initial < low) | (initial > high))).any():
                 raise ValueError(
                     f"initial_weights holds {initial[outside][0]:g}, outside its weight_bounds "
@@ -52,6 +52,13 @@ class WeightLimits:
         """Return the nearest weights that the mask and the bounds allow."""
         kept = np.where(self.present, weights, 0.0)
         return np.where(self.free, np.clip(weights, self.low, self.high), kept)
+
+
+def check_weights(name: str, values: ArrayLike, shape: tuple[int | str, ...]) -> Floats:
+    weights = check_floats(name, values, shape)
+    if max(weights.max(initial=0.0), -weights.min(initial=0.0)) > _MAX_SIZE:
+        raise ValueError(f"{name} must be at most {_MAX_SIZE:g} in size.")
+    return weights
 
 
 def _present(mask: ArrayLike, shape: Shape, columns: ColumnEncoder | None) -> Bools:
@@ -79,7 +86,7 @@ def _bounds(bounds: Any, shape: Shape) -> tuple[Floats, Floats]:
         _spread("weight_bounds", no_limit if side is None else side, shape).astype(np.float64)
         for side, no_limit in zip(bounds, (-np.inf, np.inf), strict=True)
     )
-    if not ((low <= high) & (low < np.inf) & (high > -np.inf)).all():
+    if not ((low <= high) & (low <= _MAX_SIZE) & (high >= -_MAX_SIZE)).all():
         raise ValueError("weight_bounds must be (low, high) with a finite number between the two.")
     return low, high
 

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from hamembed._arrays import Integers
 from hamembed._checks import check_integer, check_number
-from hamembed._threads import use_threads
+from hamembed._threads import interruptibly, use_threads
 from hamembed.learning import HamiltonianEmbeddingClassifier
 from hamembed.learning._fitted import FittedClassifier
 from hamembed.learning._fitting import TrainableClassifier
@@ -265,11 +265,10 @@ class _Study:
 
     def _svc(self) -> _Outcome:
         rows = self._rows.spaced(_MAX_SVC_ROWS)
-        svc = default_baselines(None)["svc"]
-        svc.fit(rows.features, rows.labels, svc__sample_weight=rows.weights / rows.mean_weight)
-        return _Outcome(
-            svc.predict(self._test), None, False, _cap_note(len(self._rows), _MAX_SVC_ROWS)
-        )
+        svc, weights = default_baselines(None)["svc"], rows.weights / rows.mean_weight
+        interruptibly(lambda: svc.fit(rows.features, rows.labels, svc__sample_weight=weights))
+        predicted = interruptibly(lambda: svc.predict(self._test))
+        return _Outcome(predicted, None, False, _cap_note(len(self._rows), _MAX_SVC_ROWS))
 
     def _need_fixed_readout(self) -> None:
         if fixed_readouts(self._model.embedding) is None:

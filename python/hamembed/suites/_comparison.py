@@ -6,6 +6,7 @@ import time
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import call
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -14,7 +15,9 @@ from scipy.stats import binomtest
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import StratifiedKFold
 
+from hamembed._threads import interruptibly
 from hamembed.learning._columns import ColumnEncoder
+from hamembed.learning._fitted import FittedClassifier
 from hamembed.suites._baselines import default_baselines
 from hamembed.suites._scores import Scores
 
@@ -43,10 +46,12 @@ class Trial:
     def measure(self, model: BaseEstimator, X_train: Any, X_test: Any, split: Split) -> None:
         """Fit `model` to one fold, and record its predictions of the rows held out."""
         train, test = split
+        # Ours hears Ctrl-C, and may write a checkpoint. An SVC is deaf for minutes on end.
+        run: Callable[..., Any] = call if isinstance(model, FittedClassifier) else interruptibly
         start = time.perf_counter()
-        model.fit(X_train, self._y[train])
+        run(lambda: model.fit(X_train, self._y[train]))
         self.scores.fit_times.append(time.perf_counter() - start)
-        self.correct[test] = model.predict(X_test) == self._y[test]
+        self.correct[test] = run(lambda: model.predict(X_test)) == self._y[test]
         self.scores.accuracies.append(float(self.correct[test].mean()))
 
 

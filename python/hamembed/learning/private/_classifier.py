@@ -1,6 +1,5 @@
 """The classifier with a differential privacy guarantee."""
 
-import copy
 import math
 import warnings
 from collections.abc import Callable
@@ -11,13 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
-from tqdm import tqdm
 
 from hamembed._arrays import Bools, Floats
-from hamembed._threads import use_threads
 from hamembed.hardware import Cost
 from hamembed.io._atomic import StrPath
 from hamembed.learning._fitted import FittedClassifier
+from hamembed.learning._fitting import fit_whole, rehearse
 from hamembed.learning._progress import Epoch, Progress
 from hamembed.learning._rows import Rows
 from hamembed.learning._run import prepare, train
@@ -35,8 +33,7 @@ from hamembed.learning.private._survey import Counts, count_rows, noised_scaling
 from hamembed.learning.private._trainer import PrivateTrainer
 from hamembed.privacy._budget import Curator
 from hamembed.privacy._ledger import PrivacySpent
-from hamembed.solvers import SKQD, Solver
-from hamembed.solvers._skqd_rounds import Rehearsal
+from hamembed.solvers import Solver
 
 _NO_ROWS = Rows(np.empty((0, 0)), np.empty(0, np.intp), np.empty(0))
 _UNTIMED_BAR = "{l_bar}{bar}| {n_fmt}/{total_fmt} epochs"  # times would depend on the rows
@@ -167,10 +164,7 @@ class PrivateHamiltonianEmbeddingClassifier(FittedClassifier):
         No missing or extreme value, nor an unknown label, is an error: that would reveal it.
         If a noised count shows that many rows have one, this warns.
         """
-        draft = copy.copy(self)  # so that a fit that fails leaves the earlier one whole
-        with use_threads(self.n_jobs):
-            draft._fit(X, y)
-        self.__dict__ = draft.__dict__
+        fit_whole(self, X, y)
         return self
 
     def dry_run(self, X: ArrayLike, y: ArrayLike | None = None) -> Cost:
@@ -178,13 +172,7 @@ class PrivateHamiltonianEmbeddingClassifier(FittedClassifier):
 
         The rehearsal's ``H`` is noise alone, so its circuits can differ in size from the real ones.
         """
-        if not isinstance(self.solver, SKQD):
-            raise ValueError(f"A dry run needs solver=SKQD(backend), got {self.solver!r}.")
-        rehearsal = Rehearsal(self.solver)
-        solver = self.solver._variant(_rounds=rehearsal)
-        draft = copy.copy(self).set_params(solver=solver, checkpoint=None, callback=None)
-        draft.fit(blank_row(X), [None])
-        return rehearsal.cost()
+        return rehearse(self, blank_row(X), [None])
 
     def _fit(self, X: ArrayLike, y: ArrayLike) -> None:
         declared = Declared.check(self, X, self.classes, self.feature_bounds, self.categories)
@@ -200,13 +188,20 @@ class PrivateHamiltonianEmbeddingClassifier(FittedClassifier):
             curator = Curator(schedule.plan())
             checkpoint.record, counts = self._survey(curator, declared, rows, is_odd)
         record = checkpoint.record
+        n_done = 0 if checkpoint.progress is None else len(checkpoint.progress.history)
+        if not schedule.accounts_for(record, n_done, len(declared.low)):
+            raise checkpoint.misfit("releases")
         trainer, first = self._prepare(schedule, record, rows, checkpoint)
+        if not trainer.can_solve_record(first):
+            raise checkpoint.misfit("coefficients")
         checkpoint.progress = checkpoint.progress or first
         checkpoint.write()
         if counts is not None:
             for fault in counts.faults(declared):
                 warnings.warn(fault, stacklevel=3)
-        self._train(trainer, first, checkpoint)
+        self._model, self.history_ = train(
+            trainer, first, checkpoint, self.callback, self.verbose, _UNTIMED_BAR
+        )
         self._scaling, self.metadata_ = record.scaling, {}
         # Calibrating on the rows would be one more release. This value suits most tables.
         self._inverse_temperature = 5 * math.sqrt(math.log2(len(self.classes_)))
@@ -265,23 +260,6 @@ class PrivateHamiltonianEmbeddingClassifier(FittedClassifier):
             save=checkpoint.write,
         )
         return trainer, trainer.centred(first)
-
-    def _train(
-        self, trainer: PrivateTrainer, first: Progress, checkpoint: PrivateCheckpoint
-    ) -> None:
-        if self.callback is not None and not callable(self.callback):
-            raise TypeError(f"callback must be callable, got {self.callback!r}.")
-        total = trainer.recipe.n_epochs
-        with tqdm(
-            desc="Training", total=total, bar_format=_UNTIMED_BAR, disable=not self.verbose
-        ) as bar:
-
-            def report(epoch: Epoch) -> None:
-                bar.update(epoch.index + 1 - bar.n)
-                if self.callback is not None:
-                    self.callback(epoch)
-
-            self._model, self.history_ = train(trainer, first, checkpoint, report, verbose=False)
 
     def _weight_shares(self) -> Floats:
         squares = np.square(self._model.weights[..., 1:]).sum(axis=(0, 1))

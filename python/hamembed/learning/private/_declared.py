@@ -14,8 +14,9 @@ from sklearn.utils.validation import column_or_1d, validate_data
 
 from hamembed._arrays import Bools, Floats, Integers
 from hamembed.learning._column_kinds import level_key, level_keys, to_numbers
-from hamembed.learning._columns import ColumnEncoder, _Category, _Number
-from hamembed.learning._inputs import _is_frame
+from hamembed.learning._columns import Category, ColumnEncoder, Number
+from hamembed.learning._inputs import is_frame
+from hamembed.learning._labels import check_class_count
 from hamembed.learning._rows import Rows
 
 Bounds = tuple[ArrayLike, ArrayLike] | Mapping[str, tuple[float, float]]
@@ -54,7 +55,7 @@ class Declared:
         labels = _check_classes(classes)
         if bounds is None and not categories:
             raise ValueError(_NO_BOUNDS.format(""))
-        if not _is_frame(X):
+        if not is_frame(X):
             if categories or isinstance(bounds, Mapping):
                 raise ValueError("Bounds or categories by column name need X to be a DataFrame.")
             _as_numbers(estimator, _unquotable(X))
@@ -110,12 +111,13 @@ def _encoded(estimator: BaseEstimator, X: ArrayLike, columns: ColumnEncoder | No
     import pandas as pd
 
     frame = pd.DataFrame(X)
-    validate_data(estimator, X if _is_frame(X) else frame, skip_check_array=True, reset=False)
+    validate_data(estimator, X if is_frame(X) else frame, skip_check_array=True, reset=False)
     if frame.empty:
         raise ValueError("X has no rows.")
+    columns.check_size(len(frame))
     features = []
     for column, (_, cells) in zip(columns.columns, frame.items(), strict=True):
-        if isinstance(column, _Category):
+        if isinstance(column, Category):
             # Cell by cell, or a first True could decide how every later 1 is read.
             keys = level_keys(cells.astype(object).map(level_key, na_action="ignore"))
             features += [keys.isin(group).to_numpy(np.float64) for group in column.groups]
@@ -146,7 +148,7 @@ def _bounded(features: Floats, low: Floats, high: Floats) -> Floats:
 
 def blank_row(X: Any) -> Any:
     """Return one row of missing values, with the columns of `X`."""
-    return X.iloc[:0].reindex([0]) if _is_frame(X) else np.full((1, np.shape(X)[-1]), np.nan)
+    return X.iloc[:0].reindex([0]) if is_frame(X) else np.full((1, np.shape(X)[-1]), np.nan)
 
 
 def _as_numbers(estimator: BaseEstimator, X: ArrayLike, *, reset: bool = True) -> Floats:
@@ -156,7 +158,7 @@ def _as_numbers(estimator: BaseEstimator, X: ArrayLike, *, reset: bool = True) -
 
 def _unquotable(X: Any) -> Any:
     """Return private rows in a form about which scikit-learn has no error that quotes a cell."""
-    if _is_frame(X) or issparse(X):
+    if is_frame(X) or issparse(X):
         return X
     cells = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
     if cells.ndim != 2:
@@ -184,6 +186,7 @@ def _check_classes(classes: ArrayLike | None) -> NDArray[Any]:
             "classes must list two or more different labels, all text or all numbers, got "
             f"{classes!r:.200}."
         )
+    check_class_count(len(labels))
     return np.array(sorted(labels))
 
 
@@ -233,18 +236,18 @@ def _declare_columns(
         raise ValueError(f"The columns {twice!r:.200} have both bounds and categories.")
     if lacking := [name for name in numeric if name not in pairs]:
         raise ValueError(_NO_BOUNDS.format(f" or categories for the columns {lacking!r:.200}"))
-    columns: list[_Number | _Category] = []
+    columns: list[Number | Category] = []
     limits = []
     for name in names:
         if name in levels:
             keys = _check_levels(name, levels[name])
-            columns.append(_Category(name, tuple((key,) for key in keys)))
+            columns.append(Category(name, tuple((key,) for key in keys)))
             limits += [(0.0, 1.0)] * len(keys)
         else:
             low, high = (
                 side.item() for side in _check_bounds(pairs[name], 1, f"The bounds of {name!r}")
             )
-            columns.append(_Number(name, (low + high) / 2))
+            columns.append(Number(name, (low + high) / 2))
             limits.append((low, high))
     lows, highs = np.array(limits).T.copy()
     return ColumnEncoder(tuple(columns)), lows, highs

@@ -44,8 +44,8 @@ class Record:
             coefficients = check_floats("H", coefficients, ("registers", "strings"))
         return cls(
             Curator(plan, Counter(made)),
-            check_number("the number of rows", tree["n_rows"], least=1),
-            restore_scaling(tree["scaling"], len(tree["scaling"]["centre"])),
+            check_number("the number of rows", tree["n_rows"], least=1, most=2**53),
+            restore_scaling(tree["scaling"], len(tree["scaling"]["centre"]), bounded=True),
             coefficients,
         )
 
@@ -61,5 +61,5 @@ class PrivateCheckpoint(Checkpoint):
 
     @classmethod
     def _restore(cls, path: StrPath, tree: Tree) -> Self:
-        record = tree.get("record")
-        return replace(super()._restore(path, tree), record=record and Record.restore(record))
+        restored = None if tree.get("record") is None else Record.restore(tree["record"])
+        return replace(super()._restore(path, tree), record=restored)

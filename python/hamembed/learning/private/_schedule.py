@@ -67,6 +67,23 @@ class Schedule:
     def plan(self) -> tuple[Release, ...]:
         return calibrate(self.needs, self.epsilon, self.delta, self.neighbours)
 
+    def accounts_for(self, record: Record, n_epochs: int, n_features: int) -> bool:
+        """Return whether `record` is what this schedule would have released in `n_epochs`."""
+        made = record.curator.made
+        planned = [(r.name, r.count, r.sampling_rate) for r in record.curator.plan]
+        # The H of an epoch is saved before that epoch is.
+        least, most = (
+            sum(e < end for e in self.release_epochs) for end in (n_epochs, n_epochs + 1)
+        )
+        return (
+            planned == [(need.name, need.count, need.sampling_rate) for need in self.needs]
+            and all(made[name] == 1 for name, *_ in planned if name not in (GRADIENT, HAMILTONIAN))
+            and made[GRADIENT] == n_epochs * steps_per_epoch(self.sampling_rate)
+            and least <= made[HAMILTONIAN] <= most
+            and (record.coefficients is None) == (made[HAMILTONIAN] == 0)
+            and len(record.scaling.centre) == n_features
+        )
+
 
 def loop_settings(settings: Mapping[str, Any], record: Record) -> dict[str, Any]:
     """Return the ordinary classifier's settings, with nothing left to choose from the rows."""

@@ -55,6 +55,12 @@ class PrivateTrainer(Trainer):
             )
         return replace(first, weights=weights)
 
+    def can_solve_record(self, first: Progress) -> bool:
+        """Return whether any released ``H`` has a coefficient for each register and string."""
+        assert isinstance(self.embedding, FixedReadout)
+        shape = len(first.weights), len(self.embedding._plan._plan.strings)
+        return self.record.coefficients is None or self.record.coefficients.shape == shape
+
     def _penalty_rates(self, weights: Floats) -> Floats:
         return self._per_column(0.0, self.recipe.l2)
 

@@ -8,7 +8,7 @@ from hamembed.suites._methods import CLASSICAL, KERNELS, METHODS
 from hamembed.suites._protocol import N_TRAIN
 from hamembed.suites._splits import load_split
 from hamembed.suites.experiments._accuracy_plots import plot_accuracy
-from hamembed.suites.sweeps import (mean_finding, 
+from hamembed.suites.sweeps import (
     Cell,
     Finding,
     Option,
@@ -17,6 +17,7 @@ from hamembed.suites.sweeps import (mean_finding,
     Row,
     Suite,
     first_seed_option,
+    mean_finding,
     seeds_of,
     seeds_option,
 )

@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 
 from hamembed.suites.appendices._charts import panels, plot_means
 from hamembed.suites.appendices._cube_root_task import Hypotheses, learn, lemma_19_size, trapdoor
-from hamembed.suites.sweeps import (mean_finding, 
+from hamembed.suites.sweeps import (
     Cell,
     Finding,
     Option,
@@ -19,6 +19,7 @@ from hamembed.suites.sweeps import (mean_finding,
     Row,
     Suite,
     first_seed_option,
+    mean_finding,
     seeds_of,
     seeds_option,
 )

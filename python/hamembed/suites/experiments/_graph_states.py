@@ -16,15 +16,15 @@ from hamembed.states import State
 from hamembed.suites._images import load_fashion_mnist
 from hamembed.suites.appendices._charts import doubling_axis, even_sizes, panels, plot_means
 from hamembed.suites.appendices._graphs import GraphState, prism, stabiliser_product
-from hamembed.suites.sweeps import (mean_finding, 
+from hamembed.suites.sweeps import (
     Cell,
-    Finding,
     Option,
     Options,
     Report,
     Row,
     Suite,
     first_seed_option,
+    mean_finding,
     seeds_of,
     seeds_option,
 )

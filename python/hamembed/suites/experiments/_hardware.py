@@ -10,7 +10,7 @@ from hamembed.solvers import SKQD
 from hamembed.suites._images import EMBEDDED_COMPONENTS
 from hamembed.suites._methods import METHODS, classify
 from hamembed.suites._splits import load_split
-from hamembed.suites.sweeps import (mean_finding, 
+from hamembed.suites.sweeps import (
     Cell,
     Finding,
     Option,
@@ -19,6 +19,7 @@ from hamembed.suites.sweeps import (mean_finding,
     Row,
     Suite,
     first_seed_option,
+    mean_finding,
     seeds_of,
     seeds_option,
 )

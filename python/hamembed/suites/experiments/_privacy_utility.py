@@ -9,15 +9,15 @@ from matplotlib.figure import Figure
 from hamembed.learning import PrivateHamiltonianEmbeddingClassifier
 from hamembed.suites._images import DRESS_AND_SHIRT, EMBEDDED_COMPONENTS, load_fashion_mnist
 from hamembed.suites._private_logistic import private_logistic_weights
-from hamembed.suites.sweeps import (mean_finding, 
+from hamembed.suites.sweeps import (
     Cell,
-    Finding,
     Option,
     Options,
     Report,
     Row,
     Suite,
     first_seed_option,
+    mean_finding,
     seeds_of,
     seeds_option,
 )

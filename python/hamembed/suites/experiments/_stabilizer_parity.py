@@ -17,15 +17,15 @@ from hamembed.suites.appendices._parity_task import (
     ridge_accuracy,
     training_size,
 )
-from hamembed.suites.sweeps import (mean_finding, 
+from hamembed.suites.sweeps import (
     Cell,
-    Finding,
     Option,
     Options,
     Report,
     Row,
     Suite,
     first_seed_option,
+    mean_finding,
     seeds_of,
     seeds_option,
 )

@@ -11,15 +11,15 @@ from hamembed.circuits import Circuit
 from hamembed.learning import HamiltonianEmbeddingClassifier
 from hamembed.solvers import MeanField
 from hamembed.suites.appendices._charts import doubling_axis, panels, plot_means
-from hamembed.suites.sweeps import (mean_finding, 
+from hamembed.suites.sweeps import (
     Cell,
-    Finding,
     Option,
     Options,
     Report,
     Row,
     Suite,
     first_seed_option,
+    mean_finding,
     seeds_of,
     seeds_option,
 )

@@ -7,10 +7,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from hamembed._checks import check_number, check_type
 from hamembed._core import __version__
 from hamembed.io._archive import Format, Tree
 from hamembed.suites.sweeps._suite import Cell
-from hamembed.suites.sweeps._workers import Measurement
+from hamembed.suites.sweeps._workers import Measurement, plain
 
 _FORMAT = Format("sweep cell", 1)
 
@@ -51,8 +52,11 @@ class Store:
         return found
 
     def _restore(self, content: Tree) -> tuple[str, Measurement, str]:
-        rows = [dict(row) for row in content["rows"]]
-        measurement = Measurement(rows, float(content["cpu_seconds"]), dict(content["versions"]))
+        measurement = Measurement(
+            [plain(row) for row in content["rows"]],
+            check_number("cpu_seconds", content["cpu_seconds"]),
+            {name: check_type("a version", v, str) for name, v in content["versions"].items()},
+        )
         return key_of(content["cell"]), measurement, self._conflict(content)
 
     def _conflict(self, content: Tree) -> str:
