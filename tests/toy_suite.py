@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 from hamembed._catalogue import SUITES
 from hamembed._threads import count_threads
-from hamembed.suites.sweeps import (
+from hamembed.suites._sweeps import (
     Finding,
     Option,
     Report,

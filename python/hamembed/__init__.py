@@ -13,20 +13,18 @@ from hamembed.states import State
 if TYPE_CHECKING:
     from hamembed import bounds, certificates, information, privacy, surrogates
     from hamembed.certificates import certify
-    from hamembed.learning import (
-        HamiltonianEmbeddingClassifier,
-        HamiltonianEmbeddingClassifierCV,
-        PrivateHamiltonianEmbeddingClassifier,
-        load,
-    )
+    from hamembed.learning._classifier import HamiltonianEmbeddingClassifier
+    from hamembed.learning._loading import load
+    from hamembed.learning._search import HamiltonianEmbeddingClassifierCV
+    from hamembed.learning.private._classifier import PrivateHamiltonianEmbeddingClassifier
 
 # These need scikit-learn, which takes a second to import.
 _LAZY = {
-    "HamiltonianEmbeddingClassifier": "hamembed.learning",
-    "HamiltonianEmbeddingClassifierCV": "hamembed.learning",
+    "HamiltonianEmbeddingClassifier": "hamembed.learning._classifier",
+    "HamiltonianEmbeddingClassifierCV": "hamembed.learning._search",
     "certify": "hamembed.certificates",
-    "PrivateHamiltonianEmbeddingClassifier": "hamembed.learning",
-    "load": "hamembed.learning",
+    "PrivateHamiltonianEmbeddingClassifier": "hamembed.learning.private._classifier",
+    "load": "hamembed.learning._loading",
 }
 
 __all__ = [

@@ -55,9 +55,7 @@ def test_the_plot_shows_each_value_in_the_style_of_its_status():
         return bounds.fixed_deviation(n_qubits=10, n_records=n)
 
     def unproven(n):
-        return bounds.private_stability(
-            0.1, 1e-9, n_records=n, n_values=2, method="paper", m=1
-        )
+        return bounds.private_stability(0.1, 1e-9, n_records=n, n_values=2, method="paper", m=1)
 
     sizes = [10, 20, 100, 1000]
     figure = bounds.plot_bounds({"$lemma_": lemma, "printed": unproven}, sizes=sizes)

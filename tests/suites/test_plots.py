@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from matplotlib.text import Text
 
-from hamembed.learning import Epoch
+from hamembed.learning._progress import Epoch
 from hamembed.suites import _plots
 
 # As mathtext, the first fails to parse and the second loses its dollars.

@@ -13,8 +13,8 @@ from pandas.testing import assert_frame_equal
 import toy_suite
 from hamembed.cli import main
 from hamembed.suites import run_suite
-from hamembed.suites.sweeps import _workers
-from hamembed.suites.sweeps._store import key_of
+from hamembed.suites._sweeps import _workers
+from hamembed.suites._sweeps._store import key_of
 from toy_suite import runs, seeds_run, wait_for
 
 distributed = pytest.importorskip("distributed")

@@ -11,7 +11,7 @@ from scipy import stats
 import toy_suite
 from hamembed._catalogue import SUITES
 from hamembed.suites import run_suite
-from hamembed.suites.sweeps import Finding, _run, _store, _workers, mean_finding
+from hamembed.suites._sweeps import Finding, _run, _store, _workers, mean_finding
 from toy_suite import seeds_run
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "version_1.cell"

@@ -1,7 +1,6 @@
 """What can be guaranteed about a fitted classifier."""
 
-from hamembed.certificates._certificate import Certificate
 from hamembed.certificates._certify import certify
-from hamembed.certificates._plateau import Plateau, barren_plateau
+from hamembed.certificates._plateau import barren_plateau
 
-__all__ = ["Certificate", "Plateau", "barren_plateau", "certify"]
+__all__ = ["barren_plateau", "certify"]

@@ -15,7 +15,7 @@ from hamembed.cli._table import format_table
 if TYPE_CHECKING:
     from hamembed.cli._arguments import Commands
     from hamembed.cli._saved_model import SavedModel
-    from hamembed.learning import Epoch
+    from hamembed.learning._progress import Epoch
 
 _PLOTS = ("training-curves.png", "confusion-matrix.png", "feature-use.png")
 _MAX_CLASSES_PRINTED = 12

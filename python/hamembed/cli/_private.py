@@ -73,7 +73,7 @@ def private_problem(args: argparse.Namespace) -> tuple[FittedClassifier, Private
     """Return the unfitted classifier that `args` ask for, and its table."""
     from hamembed.cli._private_table import read_private_table
     from hamembed.cli._schema import Schema
-    from hamembed.learning import PrivateHamiltonianEmbeddingClassifier
+    from hamembed.learning.private._classifier import PrivateHamiltonianEmbeddingClassifier
 
     schema = Schema.of_public_table(args) if args.schema is None else Schema.read(args.schema)
     table = read_private_table(args, schema)

@@ -14,8 +14,8 @@ from hamembed.io._table_layout import name_key
 from hamembed.io._table_target import label_key
 from hamembed.io._table_values import MISSING_NUMBER
 from hamembed.io._tables import find_column, match_columns, read_table
-from hamembed.learning import load
 from hamembed.learning._fitted import FittedClassifier
+from hamembed.learning._loading import load
 
 if TYPE_CHECKING:
     import pandas as pd

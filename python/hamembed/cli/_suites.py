@@ -20,7 +20,7 @@ from hamembed.cli._table import format_table
 
 if TYPE_CHECKING:
     from hamembed.cli._arguments import Commands
-    from hamembed.suites.sweeps import Finding, Option, SuiteResult
+    from hamembed.suites._sweeps import Finding, Option, SuiteResult
 
 _CELLS_FAILED = 1
 _LOG_SECONDS = 10
@@ -45,7 +45,7 @@ def register_suites(suites: Commands) -> None:
 
 
 def _add_options(parser: argparse.ArgumentParser, name: str) -> None:
-    from hamembed.suites.sweeps._run import load_suite
+    from hamembed.suites._sweeps._run import load_suite
 
     suite = load_suite(name)
     parser.description = suite.description

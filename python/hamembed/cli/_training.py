@@ -69,7 +69,8 @@ def add_training_options(
 
 def new_classifier(args: argparse.Namespace, checkpoint: Path | None) -> FittedClassifier:
     """Return the unfitted classifier that `args` ask for."""
-    from hamembed.learning import HamiltonianEmbeddingClassifier, HamiltonianEmbeddingClassifierCV
+    from hamembed.learning._classifier import HamiltonianEmbeddingClassifier
+    from hamembed.learning._search import HamiltonianEmbeddingClassifierCV
 
     options: dict[str, Any] = {
         "n_qubits": args.qubits,

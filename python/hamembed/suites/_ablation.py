@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_consistent_length, column_or_1d
 from hamembed._arrays import Integers
 from hamembed._checks import check_integer, check_number
 from hamembed._threads import interruptibly, use_threads
-from hamembed.learning import HamiltonianEmbeddingClassifier
+from hamembed.learning._classifier import HamiltonianEmbeddingClassifier
 from hamembed.learning._fitted import FittedClassifier
 from hamembed.learning._fitting import TrainableClassifier
 from hamembed.learning._labels import plain_labels

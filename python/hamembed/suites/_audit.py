@@ -11,10 +11,10 @@ from hamembed._arrays import Floats
 from hamembed._checks import check_integer, check_number
 from hamembed._threads import use_threads
 from hamembed.circuits import Circuit
-from hamembed.learning import PrivateHamiltonianEmbeddingClassifier
 from hamembed.learning._adam import Adam
 from hamembed.learning._progress import Progress
 from hamembed.learning._rows import Rows
+from hamembed.learning.private._classifier import PrivateHamiltonianEmbeddingClassifier
 from hamembed.learning.private._declared import Declared
 from hamembed.learning.private._record import PrivateCheckpoint, Record
 from hamembed.learning.private._schedule import Schedule

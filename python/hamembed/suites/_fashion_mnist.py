@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hamembed.hardware._cost import Cost, total_cost
-from hamembed.learning import HamiltonianEmbeddingClassifier
+from hamembed.learning._classifier import HamiltonianEmbeddingClassifier
 from hamembed.learning._recipe import Recipe
 from hamembed.solvers import Solver
 from hamembed.states._product import ProductState

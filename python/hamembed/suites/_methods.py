@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sklearn.ensemble import AdaBoostClassifier, GradientBoostingClassifier, RandomForestClassifier
 
 from hamembed._arrays import Floats
-from hamembed.learning import HamiltonianEmbeddingClassifier
+from hamembed.learning._classifier import HamiltonianEmbeddingClassifier
 from hamembed.suites import _kernels as kernels
 from hamembed.suites._embeddings import heisenberg_states, iqp_states
 from hamembed.suites._tuning import (

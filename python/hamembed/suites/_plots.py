@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from hamembed._arrays import Floats
-from hamembed.learning import Epoch
+from hamembed.learning._progress import Epoch
 
 # Names come from users' tables: "$" must not start a formula, whatever their matplotlibrc says.
 _LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}

@@ -10,9 +10,9 @@ from qiskit.quantum_info import Pauli, Statevector
 import oracles
 from hamembed import PauliSum, State, solvers
 from hamembed.suites import run_suite
+from hamembed.suites._sweeps._run import load_suite
 from hamembed.suites.appendices import _graphs as graphs
 from hamembed.suites.appendices import _parity_task as parity
-from hamembed.suites.sweeps._run import load_suite
 from hamembed.surrogates import PauliRidge
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hamembed.suites.sweeps import Options, mean_finding
+from hamembed.suites._sweeps import Options, mean_finding
 
 
 def panels(n_columns: int, n_rows: int = 1) -> tuple[Figure, list[Axes]]:

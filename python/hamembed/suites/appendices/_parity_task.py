@@ -8,7 +8,7 @@ import numpy as np
 
 from hamembed._arrays import Bools, Floats, Integers
 from hamembed.circuits import Circuit
-from hamembed.learning import HamiltonianEmbeddingClassifier
+from hamembed.learning._classifier import HamiltonianEmbeddingClassifier
 from hamembed.paulis import PauliSum
 from hamembed.suites.appendices._graphs import Elimination, random_cubic, stabiliser_product
 

@@ -7,8 +7,7 @@ import pandas as pd
 from hamembed.suites._methods import CLASSICAL, KERNELS, METHODS
 from hamembed.suites._protocol import N_TRAIN
 from hamembed.suites._splits import load_split
-from hamembed.suites.experiments._accuracy_plots import plot_accuracy
-from hamembed.suites.sweeps import (
+from hamembed.suites._sweeps import (
     Cell,
     Finding,
     Option,
@@ -21,6 +20,7 @@ from hamembed.suites.sweeps import (
     seeds_of,
     seeds_option,
 )
+from hamembed.suites.experiments._accuracy_plots import plot_accuracy
 
 _FIGURE_1A = ("default", "paper", "svc-rbf", "e1-projected-1", "e2-banded", "e1-fidelity")
 _QUICK = (*_FIGURE_1A, "e2-fidelity", "e2-projected-1", "e3-fidelity", "e3-projected-1")

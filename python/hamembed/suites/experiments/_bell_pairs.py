@@ -7,10 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from hamembed._arrays import Floats
-from hamembed.suites.appendices._bell_fits import Examples, fit_model, fit_ridges
-from hamembed.suites.appendices._bell_task import draw_rows
-from hamembed.suites.appendices._charts import even_sizes, panels
-from hamembed.suites.sweeps import (
+from hamembed.suites._sweeps import (
     Cell,
     Finding,
     Option,
@@ -22,6 +19,9 @@ from hamembed.suites.sweeps import (
     seeds_of,
     seeds_option,
 )
+from hamembed.suites.appendices._bell_fits import Examples, fit_model, fit_ridges
+from hamembed.suites.appendices._bell_task import draw_rows
+from hamembed.suites.appendices._charts import even_sizes, panels
 
 _SIZES = tuple(range(4, 21, 2))
 _L2S = (1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0)

@@ -8,9 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy.stats import binomtest
 
-from hamembed.suites.appendices._charts import panels, plot_means
-from hamembed.suites.appendices._cube_root_task import Hypotheses, learn, lemma_19_size, trapdoor
-from hamembed.suites.sweeps import (
+from hamembed.suites._sweeps import (
     Cell,
     Finding,
     Option,
@@ -23,6 +21,8 @@ from hamembed.suites.sweeps import (
     seeds_of,
     seeds_option,
 )
+from hamembed.suites.appendices._charts import panels, plot_means
+from hamembed.suites.appendices._cube_root_task import Hypotheses, learn, lemma_19_size, trapdoor
 
 _ERRORS = {"worst_error": "worst ground state", "learner_error": "learner"}
 _hypotheses = functools.lru_cache(maxsize=2)(Hypotheses)

@@ -8,15 +8,13 @@ from matplotlib.figure import Figure
 
 from hamembed._arrays import Bools, Floats, Integers
 from hamembed.circuits import Circuit
-from hamembed.learning import HamiltonianEmbeddingClassifier
+from hamembed.learning._classifier import HamiltonianEmbeddingClassifier
 from hamembed.paulis import PauliSum, add_sums
 from hamembed.propagation import Propagator
 from hamembed.solvers import Exact
 from hamembed.states import State
 from hamembed.suites._images import load_fashion_mnist
-from hamembed.suites.appendices._charts import doubling_axis, even_sizes, panels, plot_means
-from hamembed.suites.appendices._graphs import GraphState, prism, stabiliser_product
-from hamembed.suites.sweeps import (
+from hamembed.suites._sweeps import (
     Cell,
     Option,
     Options,
@@ -28,6 +26,8 @@ from hamembed.suites.sweeps import (
     seeds_of,
     seeds_option,
 )
+from hamembed.suites.appendices._charts import doubling_axis, even_sizes, panels, plot_means
+from hamembed.suites.appendices._graphs import GraphState, prism, stabiliser_product
 
 _N_TRAIN, _N_TEST = 1000, 400  # a fifth of the training rows go to validation
 _NOTES = (

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from hamembed.learning import PrivateHamiltonianEmbeddingClassifier
+from hamembed.learning.private._classifier import PrivateHamiltonianEmbeddingClassifier
 from hamembed.suites._images import DRESS_AND_SHIRT, EMBEDDED_COMPONENTS, load_fashion_mnist
 from hamembed.suites._private_logistic import private_logistic_weights
-from hamembed.suites.sweeps import (
+from hamembed.suites._sweeps import (
     Cell,
     Option,
     Options,

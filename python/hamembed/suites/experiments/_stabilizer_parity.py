@@ -8,16 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from hamembed.solvers import DMRG, ImaginaryTime, Solver
-from hamembed.suites.appendices._charts import doubling_axis, even_sizes, panels, plot_means
-from hamembed.suites.appendices._graphs import echelon, exact_bond
-from hamembed.suites.appendices._parity_task import (
-    ParityTask,
-    accuracy,
-    rank_failure,
-    ridge_accuracy,
-    training_size,
-)
-from hamembed.suites.sweeps import (
+from hamembed.suites._sweeps import (
     Cell,
     Option,
     Options,
@@ -28,6 +19,15 @@ from hamembed.suites.sweeps import (
     mean_finding,
     seeds_of,
     seeds_option,
+)
+from hamembed.suites.appendices._charts import doubling_axis, even_sizes, panels, plot_means
+from hamembed.suites.appendices._graphs import echelon, exact_bond
+from hamembed.suites.appendices._parity_task import (
+    ParityTask,
+    accuracy,
+    rank_failure,
+    ridge_accuracy,
+    training_size,
 )
 from hamembed.surrogates import PauliRidge
 

@@ -11,7 +11,7 @@ from matplotlib.patches import Rectangle
 from hamembed.suites._fashion_mnist import _RECIPES
 from hamembed.suites._images import EMBEDDED_COMPONENTS, load_fashion_mnist
 from hamembed.suites._protocol import split_rows
-from hamembed.suites.sweeps import (
+from hamembed.suites._sweeps import (
     Cell,
     Finding,
     Option,

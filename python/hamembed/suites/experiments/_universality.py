@@ -8,10 +8,9 @@ from matplotlib.figure import Figure
 
 from hamembed._arrays import Bools, Floats, Integers
 from hamembed.circuits import Circuit
-from hamembed.learning import HamiltonianEmbeddingClassifier
+from hamembed.learning._classifier import HamiltonianEmbeddingClassifier
 from hamembed.solvers import MeanField
-from hamembed.suites.appendices._charts import doubling_axis, panels, plot_means
-from hamembed.suites.sweeps import (
+from hamembed.suites._sweeps import (
     Cell,
     Option,
     Options,
@@ -23,6 +22,7 @@ from hamembed.suites.sweeps import (
     seeds_of,
     seeds_option,
 )
+from hamembed.suites.appendices._charts import doubling_axis, panels, plot_means
 
 _N_TEST, _GRID_POINTS = 10_000, 1 << 16
 _NOTES = (

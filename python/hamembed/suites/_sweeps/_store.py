@@ -10,8 +10,8 @@ from typing import Any
 from hamembed._checks import check_number, check_type
 from hamembed._core import __version__
 from hamembed.io._archive import Format, Tree
-from hamembed.suites.sweeps._suite import Cell
-from hamembed.suites.sweeps._workers import Measurement, plain
+from hamembed.suites._sweeps._suite import Cell
+from hamembed.suites._sweeps._workers import Measurement, plain
 
 _FORMAT = Format("sweep cell", 1)
 

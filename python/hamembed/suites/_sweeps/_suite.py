@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from hamembed.suites.sweeps._options import Option
+from hamembed.suites._sweeps._options import Option
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-from hamembed.suites.sweeps._store import Store, key_of
-from hamembed.suites.sweeps._suite import Cell, Row
-from hamembed.suites.sweeps._workers import Measurement, Outcomes, Task, plain
+from hamembed.suites._sweeps._store import Store, key_of
+from hamembed.suites._sweeps._suite import Cell, Row
+from hamembed.suites._sweeps._workers import Measurement, Outcomes, Task, plain
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -16,7 +16,7 @@ from joblib import Parallel, delayed
 
 from hamembed._core import __version__
 from hamembed._threads import count_threads, use_threads
-from hamembed.suites.sweeps._suite import Row
+from hamembed.suites._sweeps._suite import Row
 
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "qiskit")
 _CONNECT_SECONDS = 5

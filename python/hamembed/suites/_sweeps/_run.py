@@ -13,11 +13,11 @@ from hamembed._catalogue import SUITES
 from hamembed._checks import check_choice, check_type
 from hamembed._threads import count_threads
 from hamembed.io._atomic import StrPath, replacing
-from hamembed.suites.sweeps._options import resolve
-from hamembed.suites.sweeps._store import Store
-from hamembed.suites.sweeps._suite import Cell, Finding, Options, Report, Suite
-from hamembed.suites.sweeps._sweep import Sweep, distinct
-from hamembed.suites.sweeps._workers import Measurement, require, run_locally, run_on_cluster
+from hamembed.suites._sweeps._options import resolve
+from hamembed.suites._sweeps._store import Store
+from hamembed.suites._sweeps._suite import Cell, Finding, Options, Report, Suite
+from hamembed.suites._sweeps._sweep import Sweep, distinct
+from hamembed.suites._sweeps._workers import Measurement, require, run_locally, run_on_cluster
 
 if TYPE_CHECKING:
     import pandas as pd
