@@ -33,8 +33,8 @@ exit codes: 0 done, 1 a suite's cell or an audit failed, {_MISTAKE} bad input or
 """
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command line with `argv`, by default the process's own, and return the exit code."""
+def build_parser() -> Parser:
+    """Return the parser of every command."""
     parser = Parser(
         prog="hamembed",
         description="Quantum classifiers by Hamiltonian embedding.",
@@ -45,6 +45,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for subcommand in _SUBCOMMANDS:
         subcommand.register(commands)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line with `argv`, by default the process's own, and return the exit code."""
+    parser = build_parser()
     if isinstance(sys.stdout, io.TextIOWrapper):  # tables are read as UTF-8 in any locale
         sys.stdout.reconfigure(encoding="utf-8")
     try:
