@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from hamembed._interrupts import interruptible
+
 Floats = NDArray[np.float64]
 Complexes = NDArray[np.complex128]
 Integers = NDArray[np.intp]
@@ -26,10 +28,15 @@ def unpack(words: Words, n_bits: int) -> Bools:
     return np.unpackbits(octets, axis=1, count=n_bits, bitorder="little").view(np.bool_)
 
 
+@interruptible
 def distinct_rows(words: Words) -> tuple[Words, Integers]:
     """Return the distinct rows, sorted, and where each given row stands among them."""
     if words.shape[1] == 1:  # many times faster than sorting rows
         values, positions = np.unique(words[:, 0], return_inverse=True)
         return values[:, None], positions
-    rows, positions = np.unique(words, axis=0, return_inverse=True)
-    return np.ascontiguousarray(rows), positions.ravel()
+    order = np.lexsort(words.T[::-1])  # np.unique on rows is slower, and holds the GIL
+    rows, is_new = words[order], np.ones(len(words), bool)
+    is_new[1:] = (rows[1:] != rows[:-1]).any(axis=1)
+    positions = np.empty(len(words), np.intp)
+    positions[order] = np.cumsum(is_new) - 1
+    return rows[is_new], positions

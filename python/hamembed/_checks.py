@@ -1,25 +1,28 @@
 """Checks on arguments. Each returns the value in the form that the code behind it expects."""
 
 import math
+import reprlib
 from collections.abc import Collection
 from numbers import Integral, Real
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from hamembed._arrays import Bools, Complexes, Floats
 from hamembed._core import MAX_QUBITS
 
 T = TypeVar("T")
+N = TypeVar("N", np.float64, np.complex128)
 
 
 def check_integer(name: str, value: object, *, least: int = 1, most: float = math.inf) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral):
-        raise TypeError(f"{name} must be an integer, got {value!r}.")
+        raise TypeError(f"{name} must be an integer, got {reprlib.repr(value)}.")
     if not least <= int(value) <= most:
         span = f"at least {least}" if most == math.inf else f"from {least} to {most}"
-        raise ValueError(f"{name} must be {span}, got {value}.")
+        shown = value if int(value).bit_length() < 256 else "a number of over 70 digits"
+        raise ValueError(f"{name} must be {span}, got {shown}.")
     return int(value)
 
 
@@ -32,8 +35,11 @@ def check_number(
 ) -> float:
     """Accept a finite number between the limits, and with `strict`, equal to neither."""
     if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(f"{name} must be a real number, got {value!r}.")
-    number = float(value)
+        raise TypeError(f"{name} must be a real number, got {reprlib.repr(value)}.")
+    try:
+        number = float(value)
+    except OverflowError:
+        number = math.inf if value > 0 else -math.inf  # type: ignore[operator]
     inside = least < number < most if strict else least <= number <= most
     if not (inside and math.isfinite(number)):
         span = f"({least:g}, {most:g})" if strict else f"[{least:g}, {most:g}]"
@@ -43,8 +49,16 @@ def check_number(
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}.")
+        raise ValueError(
+            f"{name} must be one of {', '.join(map(repr, choices))}, got {reprlib.repr(value)}."
+        )
     return value
+
+
+def check_flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, got {reprlib.repr(value)}.")
+    return bool(value)
 
 
 def check_type(name: str, value: object, kind: type[T]) -> T:
@@ -62,23 +76,15 @@ def check_shape(name: str, shape: tuple[int, ...], expected: tuple[int | str, ..
 
 
 def check_complexes(name: str, values: ArrayLike, shape: tuple[int | str, ...]) -> Complexes:
-    array = np.asarray(values, np.complex128)
-    check_shape(name, array.shape, shape)
-    _check_finite(name, array)
-    return np.require(array, requirements=["C", "A"])
+    return _check_array(name, values, np.complex128, shape)
 
 
 def check_floats(name: str, values: ArrayLike, shape: tuple[int | str, ...]) -> Floats:
-    if np.iscomplexobj(values):
-        raise ValueError(f"{name} must be real, got complex numbers.")
-    array = np.asarray(values, np.float64)
-    check_shape(name, array.shape, shape)
-    _check_finite(name, array)
-    return np.require(array, requirements=["C", "A"])
+    return _check_array(name, values, np.float64, shape)
 
 
 def check_bitstrings(values: ArrayLike, n_qubits: int | str = "n_qubits") -> Bools:
-    array = np.asarray(values)
+    array = as_array("bitstrings", values)
     check_shape("bitstrings", array.shape, ("count", n_qubits))
     if array.size == 0:
         raise ValueError("bitstrings is empty; give at least one bitstring.")
@@ -87,6 +93,24 @@ def check_bitstrings(values: ArrayLike, n_qubits: int | str = "n_qubits") -> Boo
     return array.astype(np.bool_, copy=False)
 
 
-def _check_finite(name: str, array: Floats | Complexes) -> None:
+def as_array(name: str, values: ArrayLike) -> NDArray[Any]:
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} must be an array, but its parts differ in shape.") from error
+
+
+def _check_array(
+    name: str, values: ArrayLike, dtype: type[N], shape: tuple[int | str, ...]
+) -> NDArray[N]:
+    given = as_array(name, values)
+    if dtype is np.float64 and np.iscomplexobj(given):
+        raise ValueError(f"{name} must be real, got complex numbers.")
+    try:
+        array = given.astype(dtype, copy=False)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{name} must be finite numbers: {error}.") from error
+    check_shape(name, array.shape, shape)
     if not np.isfinite(array).all():
         raise ValueError(f"{name} must be finite, got NaN or infinity.")
+    return np.require(array, requirements=["C", "A"])

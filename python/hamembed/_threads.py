@@ -4,19 +4,14 @@ import functools
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar, copy_context
-from typing import TypeVar
+from contextvars import ContextVar
 
 from threadpoolctl import ThreadpoolController
 
 from hamembed._checks import check_integer
 
-T = TypeVar("T")
-
-_WAIT_SECONDS = 0.1
 # More threads than this could only exhaust the system's.
 _MAX_THREADS = 1024
 _allowed: ContextVar[int | None] = ContextVar("allowed_threads", default=None)
@@ -44,25 +39,6 @@ def use_threads(n_jobs: int | None) -> Iterator[None]:
             yield
     finally:
         _allowed.reset(token)
-
-
-def interruptibly(call: Callable[[], T]) -> T:
-    """Wait for a library's `call` that is deaf to Ctrl-C, while it runs on another thread.
-
-    Once interrupted it runs on unheeded, to its end or the process's, so it must write no file.
-    """
-    outcome: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(call())
-        except BaseException as error:  # noqa: BLE001 - the waiting thread raises it
-            outcome.set_exception(error)
-
-    threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
-    while not outcome.done():
-        wait([outcome], _WAIT_SECONDS)  # on Windows, only a wait that ends lets Ctrl-C in
-    return outcome.result()
 
 
 class _BlasLimit:

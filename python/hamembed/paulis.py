@@ -4,21 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Real
-from typing import TYPE_CHECKING, Self
+from numbers import Number, Real
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hamembed._arrays import Bools, Floats, n_words, pack, unpack
-from hamembed._checks import (
-    check_complexes,
-    check_integer,
-    check_number,
-    check_qubit_count,
-    check_type,
-)
+from hamembed._arrays import Bools, Floats, pack, unpack
+from hamembed._checks import check_complexes, check_number, check_qubit_count, check_type
 from hamembed._core import Strings
+from hamembed._labels import check_entries, strings_from_labels, strings_from_letters
 
 if TYPE_CHECKING:
     from qiskit.quantum_info import SparsePauliOp
@@ -59,9 +54,7 @@ class PauliSum:
         if not terms:
             raise ValueError("terms is empty; write the zero operator as, say, {'II': 0.0}.")
         n_qubits = len(check_type("A Pauli label", next(iter(terms)), str))
-        qubits = range(n_qubits - 1, -1, -1)
-        strings = strings_from_letters(n_qubits, [(label, qubits) for label in terms])
-        self._set_terms(strings, list(terms.values()))
+        self._set_terms(strings_from_labels(n_qubits, terms), _check_coeffs(terms.values()))
 
     @classmethod
     def from_sparse(cls, terms: Iterable[tuple[str, Sequence[int], float]], n_qubits: int) -> Self:
@@ -70,9 +63,9 @@ class PauliSum:
         >>> PauliSum.from_sparse([("XZ", [0, 2], 1.5)], 3).to_dict()
         {'ZIX': 1.5}
         """
-        terms = list(terms)
-        strings = strings_from_letters(n_qubits, [(letters, on) for letters, on, _ in terms])
-        return cls._merged(strings, [coeff for _, _, coeff in terms])
+        triples = list(check_entries("terms", terms, ("letters", "qubits", "coefficient")))
+        strings = strings_from_letters(n_qubits, (triple[:2] for triple in triples))
+        return cls._merged(strings, _check_coeffs(triple[2] for triple in triples))
 
     @classmethod
     def mean_z(cls, n_qubits: int) -> Self:
@@ -202,6 +195,24 @@ def add_sums(sums: Sequence[PauliSum]) -> PauliSum:
     return PauliSum._from_parts(strings, coeffs, constant)
 
 
+def scaled_coeffs(h: PauliSum) -> tuple[Floats, int]:
+    """Return the coefficients over ``2**exponent``, and that exponent.
+
+    The division is exact, and keeps their squares from overflowing or vanishing.
+    """
+    exponent = math.frexp(np.abs(h._coeffs).max(initial=0.0))[1]
+    return np.ldexp(h._coeffs, -exponent), exponent
+
+
+def _check_coeffs(coeffs: Iterable[Any]) -> list[Any]:
+    """Refuse text and None, which NumPy would convert."""
+    values = list(coeffs)
+    for kind in set(map(type, values)):
+        if not issubclass(kind, Number | np.ndarray):
+            raise TypeError(f"A coefficient must be a number, got {kind.__name__}.")
+    return values
+
+
 def strings_from_bits(x: Bools, z: Bools) -> Strings:
     return Strings(check_qubit_count(x.shape[1]), np.hstack([pack(x), pack(z)]))
 
@@ -210,23 +221,3 @@ def bits_of(strings: Strings) -> tuple[Bools, Bools]:
     """Return the X bits and the Z bits, one row per string and one column per qubit."""
     x, z = np.hsplit(strings.words(), 2)
     return unpack(x, strings.n_qubits), unpack(z, strings.n_qubits)
-
-
-def strings_from_letters(n_qubits: int, terms: Iterable[tuple[str, Sequence[int]]]) -> Strings:
-    """Pack strings that are given as letters and the qubits on which they act."""
-    n_qubits = check_qubit_count(n_qubits)
-    width = n_words(n_qubits)
-    packed = bytearray()
-    for letters, qubits in terms:
-        if check_type("A Pauli label", letters, str).strip("IXYZ"):
-            raise ValueError(f"A Pauli label may hold only I, X, Y and Z, got {letters!r}.")
-        if len(letters) != len(qubits):
-            raise ValueError(f"Expected a Pauli label of {len(qubits)} letters, got {letters!r}.")
-        if len(set(qubits)) != len(qubits):
-            raise ValueError(f"The qubits of {letters!r} must differ, got {list(qubits)}.")
-        bits = 0
-        for letter, qubit in zip(letters, qubits, strict=True):
-            position = check_integer("A qubit's index", qubit, least=0, most=n_qubits - 1)
-            bits |= (letter in "XY") << position | (letter in "YZ") << position + 64 * width
-        packed += bits.to_bytes(16 * width, "little")
-    return Strings(n_qubits, np.frombuffer(packed, "<u8").astype(np.uint64).reshape(-1, 2 * width))

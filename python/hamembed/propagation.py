@@ -191,6 +191,8 @@ def _most_terms(n_qubits: int, max_terms: int | None) -> int:
     default = min(_MAX_TERMS, _MAX_STRING_BYTES // string_bytes)
     if max_terms is None or max_terms <= default:
         return default
+    if sys.platform == "win32":  # it grants no memory that it lacks, so the core's own check holds
+        return max_terms
     # A term is a string, its transposed copy, a coefficient and a hash. Gaps and growth triple it.
     term_bytes = 3 * (2 * string_bytes + 12)
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")

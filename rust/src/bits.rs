@@ -8,6 +8,7 @@ use hashbrown::{HashTable, hash_table::Entry};
 use rustc_hash::FxBuildHasher;
 
 use crate::error::{Error, Result};
+use crate::memory;
 
 pub fn words_for(n_bits: usize) -> usize {
     n_bits.div_ceil(64).max(1)
@@ -58,10 +59,12 @@ impl BitRows {
     pub fn from_words(n_bits: usize, n_fields: usize, words: &[u64]) -> Result<Self> {
         let field_width = words_for(n_bits);
         let width = n_fields * field_width;
-        let fits = |field: &[u64]| ones(field.iter().copied()).all(|index| index < n_bits);
+        let n_last = (n_bits - 64 * (field_width - 1)) as u32;
+        let fits = |field: &[u64]| field[field_width - 1].unbounded_shr(n_last) == 0;
         if !words.len().is_multiple_of(width) || !words.chunks(field_width).all(fits) {
             return Err(Error::Invalid(format!("The packed bits do not fit {n_bits} qubits.")));
         }
+        memory::ensure(size_of_val(words), "This list of strings")?;
         Ok(Self { width, words: words.to_vec() })
     }
 

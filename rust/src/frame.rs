@@ -4,6 +4,7 @@
 
 use crate::bits::{BitRows, RowSet};
 use crate::error::{Result, expect_count};
+use crate::memory;
 use crate::pauli::{Strings, check_term_count, factors, set_letter};
 
 /// All the strings that rotating some given ones can produce.
@@ -38,6 +39,7 @@ impl Closure {
             let digits = factors(string).zip(0..).map(|((_, letter), k)| letter * 3usize.pow(k));
             positions.push(blocks[block].0 + digits.sum::<usize>());
         }
+        memory::ensure(2 * 8 * width * len, "The operator in a rotated basis")?;
         let mut rows = BitRows::new(width);
         for (support, (_, qubits)) in supports.rows().iter().zip(&blocks) {
             for mut digits in 0..3usize.pow(qubits.len() as u32) {

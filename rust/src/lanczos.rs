@@ -5,6 +5,7 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
 use crate::error::{Error, Result, expect_count};
+use crate::memory;
 use crate::workers::Workers;
 
 /// The Krylov basis restarts before it passes 1 GiB, though never with fewer than 12 vectors.
@@ -15,6 +16,10 @@ const JITTER: f64 = 1e-3;
 
 pub trait Operator {
     fn dim(&self) -> usize;
+    /// How many vectors [`Self::apply`] allocates.
+    fn n_scratch_vectors(&self) -> usize {
+        0
+    }
     /// Overwrites `output` with the operator times `input`.
     fn apply(&self, input: &[Complex64], output: &mut [Complex64], workers: &Workers)
     -> Result<()>;
@@ -43,8 +48,10 @@ pub fn lowest(
     if dim == 0 {
         return Err(Error::Invalid("The subspace is empty: give at least one bitstring.".into()));
     }
-    let mut vector = starting_vector(dim, start)?;
     let max_basis = (MAX_BASIS_VALUES / dim).clamp(12, 300);
+    let n_vectors = max_basis + 2 + operator.n_scratch_vectors();
+    memory::ensure(n_vectors * dim * size_of::<Complex64>(), "Diagonalising")?;
+    let mut vector = starting_vector(dim, start)?;
     // A lower state shows in the residual only as much as the start overlaps it.
     let aim = if start.is_some() { f64::max(JITTER * tolerance, 1e-15) } else { tolerance };
     let aim = 0.5 * aim.min(tolerance);
@@ -81,7 +88,10 @@ pub fn lowest(
         };
         n_products += basis.len() + 1;
         vector = vec![Complex64::ZERO; dim];
-        basis.iter().zip(weights).for_each(|(part, weight)| add_scaled(&mut vector, weight, part));
+        for (part, weight) in basis.iter().zip(weights) {
+            workers.check()?;
+            add_scaled(&mut vector, weight, part);
+        }
         normalise(&mut vector);
 
         let image = &mut basis[0];

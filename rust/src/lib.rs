@@ -4,6 +4,7 @@ pub mod bits;
 pub mod error;
 pub mod frame;
 pub mod lanczos;
+pub mod memory;
 pub mod mps;
 pub mod pauli;
 pub mod product;

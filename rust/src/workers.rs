@@ -4,8 +4,9 @@
 //! work into tasks by its size alone and combine the results in task order, so that no result
 //! depends on the number of threads.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
@@ -52,6 +53,37 @@ impl<'a> Workers<'a> {
             }
         }
         if self.stopped.load(Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    /// Runs `work`, which if it `is_large` has steps too long to wait for, such as a factorisation.
+    ///
+    /// It then gets a thread that an interrupt leaves behind, and that ends at its next check.
+    pub fn aside<T: Send + 'static>(
+        &self,
+        is_large: bool,
+        work: impl FnOnce(&Workers) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if !is_large {
+            return work(self);
+        }
+        let (n_threads, waiter) = (self.n_threads, Arc::new(()));
+        let (awaited, (sender, receiver)) = (Arc::downgrade(&waiter), mpsc::channel());
+        let run = move || {
+            let is_abandoned = || awaited.strong_count() == 0;
+            sender.send(work(&Workers::interruptible(n_threads, &is_abandoned))).ok();
+        };
+        let thread = thread::Builder::new()
+            .spawn(run)
+            .map_err(|error| Error::TooLarge(format!("Could not start a thread: {error}.")))?;
+        loop {
+            match receiver.recv_timeout(POLL_INTERVAL) {
+                Ok(result) => return result,
+                Err(RecvTimeoutError::Timeout) => self.check()?,
+                Err(RecvTimeoutError::Disconnected) => {
+                    std::panic::resume_unwind(thread.join().expect_err("it sent no result"))
+                }
+            }
+        }
     }
 
     /// Runs `task` on every item and returns the results in the items' order.
@@ -166,6 +198,21 @@ mod tests {
             }
         };
         assert!(matches!(workers.map(0..3, endless), Err(Error::Interrupted)));
+    }
+
+    #[test]
+    fn an_interrupt_leaves_a_long_step_behind_and_the_work_ends_after_it() {
+        let ((finish_step, step), (report, outcome)) = (mpsc::channel(), mpsc::channel());
+        let result = Workers::interruptible(1, &|| true).aside(true, move |workers| {
+            step.recv().unwrap();
+            while workers.check().is_ok() {}
+            report.send("stopped").unwrap();
+            Ok(())
+        });
+        assert!(matches!(result, Err(Error::Interrupted)));
+        finish_step.send(()).unwrap();
+        assert_eq!(outcome.recv(), Ok("stopped"));
+        assert_eq!(Workers::new(3).aside(true, |workers| Ok(workers.n_threads())).unwrap(), 3);
     }
 
     #[test]

@@ -230,7 +230,7 @@ def test_lost_samples_are_fetched_again_and_damaged_files_are_named(server, dire
 
 
 def test_an_oversized_round_is_split_and_resumes_by_parts(server, directory, monkeypatch):
-    monkeypatch.setattr(_cost, "_MAX_EXECUTIONS", 128)
+    monkeypatch.setattr(_cost, "MAX_EXECUTIONS", 128)
     server.faults["program_run", 2] = outage(400)
     with pytest.raises(DeviceError):
         solver_on(server, directory, steps=[1, 1, 2]).solve(H)

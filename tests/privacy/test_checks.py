@@ -137,7 +137,7 @@ def test_bad_arguments_are_named(arguments, error, message):
 def test_the_plot_shows_the_exact_curves(tmp_path):
     kets = Learner.from_states([[1, 0], [0.8, 0.6]])
     curves = {"_$1^$": privacy.randomized_response(epsilon=1.0), "kets": privacy.PrivacyCurve(kets)}
-    figure = privacy.plot_curves(curves, n_points=10)
+    figure = privacy.plot_curves(curves)
     epsilons, deltas = figure.axes[0].lines[0].get_data()
     assert deltas == pytest.approx((math.e - np.exp(epsilons)) / (1 + math.e), abs=1e-10)
     assert figure.axes[0].lines[1].get_ydata().min() > 0.36

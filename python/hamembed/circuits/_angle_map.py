@@ -11,19 +11,19 @@ from numpy.typing import NDArray
 
 from hamembed._arrays import Bools, Floats, Integers, n_words
 from hamembed._checks import check_floats, check_integer, check_shape
+from hamembed._labels import MAX_WORDS
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 MAX_GATES = 1 << 20
-_MAX_WORDS = 1 << 27
 # An angle this near to a multiple of π/2 differs from it only by rounding.
 _CLIFFORD_TOLERANCE = 1e-14
 
 
 def most_gates(n_qubits: int) -> int:
     """Return the limit on a circuit's gates, whose generators must also fit in 1 GiB."""
-    return min(MAX_GATES, _MAX_WORDS // (2 * n_words(n_qubits)))
+    return min(MAX_GATES, MAX_WORDS // (2 * n_words(n_qubits)))
 
 
 def count_quarter_turns(angles: Floats) -> NDArray[np.int8]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Self
@@ -10,8 +11,9 @@ import numpy as np
 
 from hamembed._checks import check_integer, check_qubit_count
 from hamembed._core import MAX_QUBITS, Strings
+from hamembed._labels import check_entries, strings_from_letters
 from hamembed.circuits._angle_map import AngleMap, most_gates
-from hamembed.paulis import bits_of, strings_from_letters
+from hamembed.paulis import bits_of
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -42,9 +44,11 @@ class Circuit:
 
     def __init__(self, n_qubits: int, rotations: Iterable[tuple[str, Sequence[int]]]) -> None:
         limit = most_gates(check_qubit_count(n_qubits))
-        self._generators = strings_from_letters(n_qubits, islice(rotations, limit + 1))
-        n_gates = check_integer("The number of gates", len(self._generators), least=0, most=limit)
-        self._angle_map = AngleMap.plain(n_gates)
+        pairs = check_entries("rotations", rotations, ("letters", "qubits"))
+        self._generators = strings_from_letters(n_qubits, islice(pairs, limit))
+        if next(pairs, None) is not None:
+            raise ValueError(f"The number of gates passes the limit of {limit}.")
+        self._angle_map = AngleMap.plain(len(self._generators))
 
     @classmethod
     def ring(cls, n_qubits: int, n_layers: int = 3) -> Self:
@@ -96,8 +100,9 @@ class Circuit:
         >>> Circuit.from_coupling_map([(0, 1), (1, 0), (1, 2)]) == Circuit.chain(3)
         True
         """
-        if not isinstance(edges, Iterable):
-            raise TypeError(f"edges must be a CouplingMap or pairs of qubits, got {edges!r}.")
+        if not np.iterable(edges):
+            kind = type(edges).__name__
+            raise TypeError(f"edges must be a CouplingMap or pairs of qubits, got {kind}.")
         pairs = list(dict.fromkeys(map(_check_edge, edges)))
         if n_qubits is None:
             qubits = [*getattr(edges, "physical_qubits", ()), *(high for _, high in pairs)]
@@ -198,7 +203,8 @@ class Circuit:
 
 
 def _check_edge(edge: Sequence[int]) -> tuple[int, int]:
-    if not isinstance(edge, Iterable) or len(edge) != 2 or edge[0] == edge[1]:
-        raise ValueError(f"An edge must join two different qubits, got {edge!r}.")
-    a, b = (check_integer("A qubit's index", q, least=0, most=MAX_QUBITS - 1) for q in edge)
-    return min(a, b), max(a, b)
+    ends = islice(edge, 3) if np.iterable(edge) else []
+    qubits = [check_integer("A qubit's index", q, least=0, most=MAX_QUBITS - 1) for q in ends]
+    if len(qubits) != 2 or qubits[0] == qubits[1]:
+        raise ValueError(f"An edge must join two different qubits, got {reprlib.repr(edge)}.")
+    return min(qubits), max(qubits)

@@ -11,8 +11,8 @@ from qiskit.quantum_info import Clifford, Operator, SparsePauliOp
 
 from hamembed._checks import check_qubit_count, check_type
 from hamembed._core import Strings
+from hamembed._labels import strings_from_letters
 from hamembed.circuits._angle_map import AngleMap, most_gates
-from hamembed.paulis import strings_from_letters
 
 # Letters, their qubits, a number or an expression, and the name of the gate that it came from.
 Rotation = tuple[str, Sequence[int], Any, str]
@@ -115,6 +115,7 @@ def _definition(operation: Any) -> QuantumCircuit:
 
 def _evolution(gate: PauliEvolutionGate, wires: Sequence[int]) -> Iterator[Rotation]:
     """Split ``exp(-itH)`` into one rotation for each term of ``H``."""
+    _affine(gate.time, gate.name)  # even if no term is left to turn by it
     parts = gate.operator if isinstance(gate.operator, list) else [gate.operator]
     operator = SparsePauliOp.sum(
         [

@@ -118,7 +118,8 @@ def usage_facts(solver: SKQD | None) -> dict[str, Any]:
 
 def usage_line(solver: SKQD) -> str:
     """Say where the samples came from, and what they cost."""
-    from hamembed.hardware._backends import CONTROL, is_real
+    from hamembed.hardware._backends import is_real
+    from hamembed.hardware._control import CONTROL
 
     seconds = f"{solver.qpu_seconds_used:,.0f} s of QPU time"
     if solver.backend == CONTROL:

@@ -6,12 +6,12 @@ import sys
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from hamembed.hardware._control import CONTROL
 from hamembed.hardware._errors import DeviceError
 
 if TYPE_CHECKING:
     from qiskit.providers import BackendV2
 
-CONTROL = "random-flips"
 _NOISY = "+noise"
 _NAMES = (
     f"a device such as 'ibm_pittsburgh', 'aer', 'fake_pittsburgh', 'fake_pittsburgh{_NOISY}' "

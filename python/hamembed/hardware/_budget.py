@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 
 from hamembed.hardware._errors import BudgetSpentError
-from hamembed.hardware._ledger import Ledger, Part
+from hamembed.hardware._ledger import Ledger
+from hamembed.hardware._records import Part
 
 
 def seconds_needed(ledger: Ledger, parts: Sequence[Part]) -> int:

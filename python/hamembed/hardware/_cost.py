@@ -11,7 +11,7 @@ _SECONDS_PER_JOB = 2.0
 _SECONDS_PER_SHOT = 0.35e-3
 _RESET_SECONDS = 0.25e-3
 # IBM allows a job ten million executions, and twirling rounds the shots up.
-_MAX_EXECUTIONS = 9_900_000
+MAX_EXECUTIONS = 9_900_000
 # Well inside the limits on a request's size and on the control instructions of one qubit.
 _MAX_GATES = 500_000
 
@@ -60,12 +60,12 @@ def split_jobs(sizes: Sequence[int], shots: int) -> list[tuple[list[int], int]]:
             f"A circuit of {max(sizes):,} gates is too large for one job: the limit is "
             f"{_MAX_GATES:,}. Lower max_gates or steps."
         )
-    n_shares = math.ceil(shots / _MAX_EXECUTIONS)
+    n_shares = math.ceil(shots / MAX_EXECUTIONS)
     jobs: list[tuple[list[int], int]] = []
     for share in ((shots + extra) // n_shares for extra in range(n_shares)):
         room = 0
         for circuit, size in enumerate(sizes):
-            if size > room or (len(jobs[-1][0]) + 1) * share > _MAX_EXECUTIONS:
+            if size > room or (len(jobs[-1][0]) + 1) * share > MAX_EXECUTIONS:
                 jobs.append(([], share))
                 room = _MAX_GATES
             jobs[-1][0].append(circuit)

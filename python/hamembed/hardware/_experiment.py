@@ -11,7 +11,7 @@ from hamembed._arrays import Bools
 from hamembed.hardware._cost import Cost, estimate_seconds, split_jobs
 from hamembed.hardware._device import Device
 from hamembed.hardware._evolution import GATES_PER_BOND, Evolution
-from hamembed.hardware._ledger import Part
+from hamembed.hardware._records import Part
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit

@@ -19,7 +19,8 @@ from hamembed._arrays import Bools
 from hamembed.hardware._budget import seconds_left, seconds_needed
 from hamembed.hardware._errors import BudgetSpentError, DeviceError
 from hamembed.hardware._experiment import Experiment
-from hamembed.hardware._ledger import Attempt, Ledger, Part, Round, SessionUse
+from hamembed.hardware._ledger import Ledger
+from hamembed.hardware._records import Attempt, Part, Round, SessionUse
 from hamembed.hardware._service import LostJobError, Service
 
 if TYPE_CHECKING:
@@ -155,13 +156,13 @@ class Jobs:
         except LostJobError as error:
             raise DeviceError(
                 f"{error} Sign in to the account that submitted it. If it was deleted, remove "
-                f"round-{current.number:05}.npz from {self._ledger.directory} to submit anew."
+                f"{current.file_name} from {self._ledger.directory} to submit anew."
             ) from None
         job = self._service.wait(jobs)
         if job is None:
             attempt.failed = True
             self._account(current, part, attempt, jobs)
-            return self._explain(min(jobs, key=lambda job: job.cancelled()))
+            return self._service.call("learn why a job failed", lambda: self._explain(jobs))
         samples = self._service.fetch(job, len(part.circuits), current.references.shape[1])
         self._ledger.write_samples(attempt, samples)
         self._account(current, part, attempt, jobs)
@@ -169,7 +170,8 @@ class Jobs:
         _log.info("Round %d: done; %g of %g QPU seconds used.", current.number, spent, self._budget)
         return samples
 
-    def _explain(self, job: RuntimeJobV2) -> str:
+    def _explain(self, jobs: list[RuntimeJobV2]) -> str:
+        job = min(jobs, key=lambda job: job.cancelled())
         try:
             job.result()
         except RuntimeJobMaxTimeoutError:

@@ -87,7 +87,7 @@ class Service:
                 return None
             alive.sort(key=lambda pair: _PROGRESS.get(pair[0], len(_PROGRESS)))
             for state, spare in alive[1:]:
-                with suppress(QiskitError):  # it may have ended meanwhile
+                with suppress(QiskitError, OSError):  # it may have ended meanwhile
                     if state != "DONE":
                         spare.cancel()
             if alive[0][0] == "DONE":

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import multiprocessing
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hamembed._arrays import Bools
+from hamembed._interrupts import in_another_process
 from hamembed.hardware._errors import DeviceError
 from hamembed.hardware._sampler import read_bits
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 # Noise on this many qubits fits a density matrix, which runs once and not once for each shot.
 _MAX_DENSITY_QUBITS = 12
+# Rough costs, in updates of an amplitude: measuring one bit, and half a second.
+_UPDATES_PER_BIT, _QUICK_UPDATES = 1 << 10, 1 << 28
 
 
 def simulate(
@@ -30,28 +32,22 @@ def simulate(
     choose_method: bool = False,
 ) -> list[Bools]:
     """Return the shots of each circuit."""
-    if backend.options.noise_model is None:
-        return _run(backend, circuits, shots, options, rng)
     n_active = len(
         {qubit for circuit in circuits for gate in circuit.data for qubit in gate.qubits}
     )
-    if options["dynamical_decoupling"]["enable"]:  # its pulses go on idle qubits too
+    is_noisy = backend.options.noise_model is not None
+    if is_noisy and options["dynamical_decoupling"]["enable"]:  # its pulses go on idle qubits too
         n_active = circuits[0].num_qubits
-    is_small = n_active <= _MAX_DENSITY_QUBITS
-    if choose_method:
+    if is_noisy and choose_method:
+        is_small = n_active <= _MAX_DENSITY_QUBITS
         backend.set_options(method="density_matrix" if is_small else "matrix_product_state")
-    is_quick = is_small and backend.options.method != "matrix_product_state"
-    if is_quick or multiprocessing.current_process().daemon:  # a daemon may have no children
+    is_per_shot = is_noisy and backend.options.method == "matrix_product_state"
+    n_entries = (4 if is_noisy else 2) ** n_active
+    n_updates = max(map(len, circuits)) * n_entries + shots * n_active * _UPDATES_PER_BIT
+    if n_updates <= _QUICK_UPDATES and not is_per_shot:
         return _run(backend, circuits, shots, options, rng)
-
-    from joblib.externals.loky import ProcessPoolExecutor
-
-    # This can take hours, and Aer holds the GIL, so only a process of its own can be stopped.
-    worker = ProcessPoolExecutor(1)
-    try:
-        return list(worker.submit(_run, backend, circuits, shots, options, rng).result())
-    finally:
-        worker.shutdown(kill_workers=True)
+    # Aer holds the GIL, so only a process of its own can be stopped.
+    return in_another_process(_run, backend, circuits, shots, options, rng)
 
 
 def _run(

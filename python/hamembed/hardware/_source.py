@@ -13,7 +13,8 @@ from hamembed.hardware._backends import backend_name, is_real, open_backend
 from hamembed.hardware._budget import seconds_left
 from hamembed.hardware._device import Device
 from hamembed.hardware._experiment import Experiment
-from hamembed.hardware._ledger import Attempt, Ledger, Round
+from hamembed.hardware._ledger import Ledger
+from hamembed.hardware._records import Attempt, Round
 from hamembed.hardware._sampler import suppression_options
 from hamembed.hardware._simulator import simulate
 from hamembed.io._atomic import StrPath
@@ -113,15 +114,3 @@ class Source:
         if self._jobs is None:
             self._jobs = Jobs(Service(self._backend), self.ledger, self._budget or 0.0, self._mode)
         return self._jobs
-
-
-def random_flips(
-    references: Bools, shots: int, mean_flips: float, rng: np.random.Generator
-) -> Bools:
-    """Return `shots` copies of each reference, in which every bit may have flipped by itself."""
-    n_qubits = references.shape[1]
-    chance = min(mean_flips / n_qubits, 0.5)
-    draws = (rng.random((shots, n_qubits), np.float32) < chance for _ in references)
-    return np.vstack(
-        [flips ^ reference for flips, reference in zip(draws, references, strict=True)]
-    )

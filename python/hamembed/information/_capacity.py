@@ -8,6 +8,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from hamembed._arrays import Floats
 from hamembed._checks import check_number
+from hamembed._interrupts import interruptible
 from hamembed.information._cq_state import StateLike
 from hamembed.information._holevo import Information, Point, as_ensemble
 from hamembed.information._learner import Learner
@@ -107,6 +108,7 @@ def _reach(values: Floats, move: Floats) -> float:
     return 0.995 / max(0.995, float((-move / values).max()))
 
 
+@interruptible
 def _solver(root: Floats, diagonal: Floats) -> Callable[[Floats], Floats]:
     """Factor ``diag(diagonal) + root·rootᵀ`` through the shorter side of `root`."""
     scales = diagonal**-0.5

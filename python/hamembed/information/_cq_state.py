@@ -11,6 +11,7 @@ from scipy.special import logsumexp
 
 from hamembed._arrays import Floats
 from hamembed._checks import check_shape
+from hamembed._interrupts import interruptible
 from hamembed.information._blocks import Blocks, normalized
 from hamembed.information._inputs import (
     as_density_matrix,
@@ -153,7 +154,7 @@ def stack_up_to_isometry(named: Mapping[str, StateLike]) -> Blocks:
     shapes = {ket.shape for ket in kets}
     if len(kets) == len(states) and len(shapes) == 1 and kets[0].ndim == 1:
         check_size(len(kets), 1, min(len(kets), len(kets[0])))
-        coordinates = np.asarray(np.linalg.qr(np.transpose(kets), mode="r")).T
+        coordinates = np.asarray(interruptible(np.linalg.qr)(np.transpose(kets), mode="r")).T
         states = dict(zip(states, coordinates, strict=True))
     checked = (
         (name, state if isinstance(state, CQState) else CQState._of(_quantum(state)))

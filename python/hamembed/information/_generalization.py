@@ -23,6 +23,7 @@ from hamembed.information._matrices import (
     keep_factor,
     kron,
     log,
+    product,
 )
 from hamembed.information._pairs import Pairs
 from hamembed.information._sub_gaussian import least_alpha
@@ -146,10 +147,10 @@ class Generalization:
         )
 
 
-def renyi_information(joint: Blocks, product: Blocks, log_prior: Floats, order: float) -> float:
-    """Combine the rows' divergences. `product` has a state for each row, or one for all."""
+def renyi_information(joint: Blocks, apart: Blocks, log_prior: Floats, order: float) -> float:
+    """Combine the rows' divergences. `apart` has a state for each row, or one for all."""
     rows = np.flatnonzero(log_prior > -np.inf)
-    divergences = Pairs(joint, product, rows, rows % len(product)).renyi(order)
+    divergences = Pairs(joint, apart, rows, rows % len(apart)).renyi(order)
     if order == math.inf or divergences.max() == math.inf:
         return float(divergences.max())
     return max(0.0, float(logsumexp(log_prior[rows] + (order - 1) * divergences) / (order - 1)))
@@ -160,7 +161,8 @@ def _alpha(losses: Matrices, log_weights: Floats, states: Matrices) -> float:
     values, vectors = eigensystem(losses)
     log_weights = log_weights[..., None]
     if losses.shape[-1] > 1:
-        log_weights = log_weights + log((vectors.conj() * (states @ vectors)).sum(axis=-2).real)
+        chances = (vectors.conj() * product(states, vectors)).sum(axis=-2).real
+        log_weights = log_weights + log(chances)
     return least_alpha(values.ravel(), log_weights.ravel())
 
 

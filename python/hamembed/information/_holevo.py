@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from hamembed._arrays import Floats
 from hamembed._checks import check_integer
+from hamembed._interrupts import interruptible
 from hamembed.information._blocks import Blocks
 from hamembed.information._cq_state import StateLike, by_name, stack, stack_up_to_isometry
 from hamembed.information._inputs import check_distribution
@@ -75,6 +76,7 @@ class Information:
     def __init__(self, states: Blocks, test_dimension: int) -> None:
         self._outputs = states.without_test(test_dimension).weighted()
         self._flat = self._outputs.reshape(len(states), -1)
+        self.size = self._flat.size  # by which `interruptible` judges the work
         # The entropy of B cancels between the two terms of a score.
         self._offsets = -states.entropies()
         if test_dimension > 1:
@@ -90,6 +92,7 @@ class Information:
         scores = self._offsets - (self._flat @ log_mean.conj().ravel()).real
         return Point(prior, scores, values, vectors)
 
+    @interruptible
     def curvature_root(self, point: Point) -> Floats:
         """Return ``F`` such that the Hessian in the prior is ``−FFᵀ``."""
         values, vectors = point.mean_values, point.mean_vectors

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from hamembed._arrays import Floats
-from hamembed._checks import check_floats, check_number
+from hamembed._checks import as_array, check_floats, check_number
+from hamembed._interrupts import interruptible
 from hamembed.information._limits import (
     INPUT_TOLERANCE,
     MAX_DIMENSION,
@@ -40,10 +41,7 @@ def as_list(name: str, values: object) -> list[Any]:
 
 def as_numbers(name: str, value: object) -> Matrices:
     """Return a new array of finite numbers, real unless some imaginary part is not zero."""
-    try:
-        array = np.asarray(value)
-    except ValueError as error:
-        raise ValueError(f"{name} must be an array, but its parts differ in shape.") from error
+    array = as_array(name, value)
     if array.dtype.kind not in "biufc":
         raise TypeError(f"{name} must be an array of numbers, got {type(value).__name__}.")
     if array.size == 0:
@@ -84,6 +82,7 @@ def density_matrix(state: Matrices) -> Matrices:
     return np.outer(state, state.conj())
 
 
+@interruptible
 def check_positive(
     name: str, matrices: Matrices, kind: str, slack: float = INPUT_TOLERANCE
 ) -> Matrices:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hamembed._interrupts import interruptible
 from hamembed.information._cq_state import CQState, StateLike
 from hamembed.information._inputs import (
     as_list,
@@ -23,7 +24,15 @@ from hamembed.information._limits import (
     check_size,
     refuse_above,
 )
-from hamembed.information._matrices import Matrices, assemble, dagger, eigensystem, factor, trace
+from hamembed.information._matrices import (
+    Matrices,
+    assemble,
+    dagger,
+    eigensystem,
+    factor,
+    product,
+    trace,
+)
 
 
 class Instrument:
@@ -54,7 +63,7 @@ class Instrument:
         self._output_dimension, self._input_dimension = shapes[0]
         check_size(1, len(maps), self._output_dimension)
         rows = np.concatenate(self._kraus).reshape(-1, self._input_dimension)
-        _check_identity(dagger(rows) @ rows, "K†K over its Kraus operators")
+        _check_identity(product(dagger(rows), rows), "K†K over its Kraus operators")
 
     @staticmethod
     def from_channel(channel: Any) -> Instrument:
@@ -78,6 +87,7 @@ class Instrument:
         """Return the outcome and residue for this input."""
         return self._apply(root_of("state", state))
 
+    @interruptible
     def _apply(self, root: Matrices, test_dimension: int = 1) -> CQState:
         """Act on the last factor of ``root·root†``.
 

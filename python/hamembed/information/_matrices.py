@@ -1,11 +1,13 @@
 """Linear algebra on stacks of matrices, which stay real when they can: that is 4 times faster."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hamembed._arrays import Floats
+from hamembed._interrupts import interruptible
 from hamembed.information._limits import RANK_TOLERANCE, chunks
 
 Matrices = NDArray[Any]  # float64 or complex128, of shape (..., rows, columns)
@@ -13,6 +15,11 @@ Matrices = NDArray[Any]  # float64 or complex128, of shape (..., rows, columns)
 
 def dagger(matrices: Matrices) -> Matrices:
     return matrices.conj().swapaxes(-1, -2)
+
+
+@interruptible
+def product(*matrices: Matrices) -> Matrices:
+    return reduce(np.matmul, matrices)
 
 
 def trace(matrices: Matrices) -> Floats:
@@ -29,6 +36,7 @@ def log(values: Floats) -> Floats:
         return np.log(np.maximum(values, 0.0))
 
 
+@interruptible
 def eigenvalues(matrices: Matrices) -> Floats:
     dimension = matrices.shape[-1]
     if dimension == 1:
@@ -40,6 +48,7 @@ def eigenvalues(matrices: Matrices) -> Floats:
     return values.reshape(matrices.shape[:-1])
 
 
+@interruptible
 def eigensystem(matrices: Matrices) -> tuple[Floats, Matrices]:
     dimension = matrices.shape[-1]
     if dimension == 1:
@@ -53,7 +62,7 @@ def eigensystem(matrices: Matrices) -> tuple[Floats, Matrices]:
 
 def assemble(values: Floats, vectors: Matrices) -> Matrices:
     """Undo `eigensystem`."""
-    return np.asarray((vectors * values[..., None, :]) @ dagger(vectors))
+    return product(vectors * values[..., None, :], dagger(vectors))
 
 
 def factor(matrix: Matrices) -> Matrices:
@@ -65,9 +74,9 @@ def factor(matrix: Matrices) -> Matrices:
 
 def kron(first: Matrices, second: Matrices) -> Matrices:
     """Return Kronecker products, broadcasting over the leading axes."""
-    product = first[..., :, None, :, None] * second[..., None, :, None, :]
-    *stack, a, b, c, d = product.shape
-    return np.asarray(product.reshape(*stack, a * b, c * d))
+    pairs = first[..., :, None, :, None] * second[..., None, :, None, :]
+    *stack, a, b, c, d = pairs.shape
+    return np.asarray(pairs.reshape(*stack, a * b, c * d))
 
 
 def keep_factor(matrices: Matrices, before: int, size: int) -> Matrices:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import entr, logsumexp
 
 from hamembed._arrays import Bools, Floats, Integers
+from hamembed._interrupts import interruptible
 from hamembed.information._blocks import Blocks
 from hamembed.information._limits import chunks
 from hamembed.information._matrices import (
@@ -38,6 +39,11 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.first)
 
+    @property
+    def size(self) -> int:
+        """The numbers in one block, by which `interruptible` judges the work."""
+        return self.left.dimension**2
+
     def __getitem__(self, which: slice | Integers | Bools | list[int]) -> Pairs:
         return replace(self, first=self.first[which], second=self.second[which])
 
@@ -52,6 +58,7 @@ class Pairs:
         """Return the sandwiched divergence. At order ∞ it is the least ε with ``ρ ≤ e^ε σ``."""
         return np.maximum(self._each(lambda part: part._renyi(order)), 0.0)
 
+    @interruptible
     def best_measurement(self, epsilon: float) -> Matrices:
         """Return, for the first pair, each block's projector on the positive part."""
         gains = self[:1]._log_gains(epsilon)[0]
@@ -65,7 +72,7 @@ class Pairs:
     def _each(self, kernel: Callable[[Pairs], Floats]) -> Floats:
         results = np.empty(len(self))
         for part in chunks(len(self), self.left.residues[0].size):
-            results[part] = kernel(self[part])
+            results[part] = interruptible(kernel)(self[part])
         return results
 
     def _log_ratios(self) -> Floats:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from hamembed._interrupts import interruptible
 from hamembed.information._cq_state import CQState, StateLike, stack
 from hamembed.information._instrument import Instrument, as_instrument, root_of
 from hamembed.information._limits import RANK_TOLERANCE
-from hamembed.information._matrices import Matrices, dagger, trace
+from hamembed.information._matrices import Matrices, dagger, product, trace
 
 
 class PetzRecovery:
@@ -28,17 +29,9 @@ class PetzRecovery:
         instrument = as_instrument("instrument", instrument)
         root = root_of("reference", reference)
         instrument._check_input(len(root))
-        self._reference = root @ dagger(root)
+        self._reference = product(root, dagger(root))
         self._shape = len(instrument._kraus), instrument._output_dimension
-        support = root / np.linalg.norm(root, axis=0)  # the root's columns are orthogonal
-        self._kraus = []
-        for operators in instrument._kraus:
-            # With A = [K₁√m, K₂√m, ...], N(m) is AA†, and an SVD gives A†(AA†)^−½ without dividing.
-            images = np.concatenate(list(operators @ root), axis=1)
-            left, values, right = np.linalg.svd(images, full_matrices=False)
-            kept = values > RANK_TOLERANCE
-            polar = dagger(left[:, kept] @ right[kept])
-            self._kraus.append(support @ polar.reshape(len(operators), root.shape[1], -1))
+        self._kraus = [_undoing(operators, root) for operators in instrument._kraus]
 
     def __call__(self, output: StateLike) -> Matrices:
         """Return the density matrix recovered from an output of the instrument."""
@@ -49,5 +42,17 @@ class PetzRecovery:
                 f"got {blocks.shape[:2]}."
             )
         pairs = zip(self._kraus, blocks, strict=True)
-        inside = np.sum([(kraus @ block @ dagger(kraus)).sum(axis=0) for kraus, block in pairs], 0)
+        inside = np.sum([product(k, block, dagger(k)).sum(axis=0) for k, block in pairs], 0)
         return np.asarray(inside + (1 - trace(inside)) * self._reference)
+
+
+@interruptible
+def _undoing(operators: Matrices, root: Matrices) -> Matrices:
+    """Return the recovery's Kraus operators for one outcome."""
+    # With A = [K₁√m, K₂√m, ...], N(m) is AA†, and an SVD gives A†(AA†)^−½ without dividing.
+    images = np.concatenate(list(operators @ root), axis=1)
+    left, values, right = np.linalg.svd(images, full_matrices=False)
+    kept = values > RANK_TOLERANCE
+    polar = dagger(left[:, kept] @ right[kept])
+    support = root / np.linalg.norm(root, axis=0)  # the root's columns are orthogonal
+    return np.asarray(support @ polar.reshape(len(operators), root.shape[1], -1))

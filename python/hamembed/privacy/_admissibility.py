@@ -11,7 +11,7 @@ from hamembed.information._blocks import Blocks
 from hamembed.information._cq_state import CQState, StateLike, by_name, stack
 from hamembed.information._instrument import as_instrument
 from hamembed.information._limits import INPUT_TOLERANCE, check_size
-from hamembed.information._matrices import Matrices, eigenvalues
+from hamembed.information._matrices import Matrices, dagger, eigenvalues, product
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,4 +96,5 @@ def outputs_on(instrument: Instrument, inputs: Matrices) -> Blocks:
 def _commute(states: Matrices) -> bool:
     """Test against one generic mixture, which all commute with only if they do with each other."""
     mixture = np.tensordot(np.random.default_rng(0).normal(size=len(states)), states, 1)
-    return all(np.abs(s @ mixture - mixture @ s).max() <= INPUT_TOLERANCE for s in states)
+    products = (product(state, mixture) for state in states)
+    return all(np.abs(p - dagger(p)).max() <= INPUT_TOLERANCE for p in products)

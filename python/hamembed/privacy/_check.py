@@ -191,7 +191,13 @@ def _witness(learner: Learner, pair: Pairs, epsilon: float) -> Witness:
         float(np.clip(np.vdot(measurement, CQState._of(pair.left, row).blocks).real, 0, 1))
         for row in rows
     )
-    return Witness(first=learner._dataset(rows[0]), second=learner._dataset(rows[1]), measurement=measurement, first_probability=first, second_probability=second)
+    return Witness(
+        first=learner._dataset(rows[0]),
+        second=learner._dataset(rows[1]),
+        measurement=measurement,
+        first_probability=first,
+        second_probability=second,
+    )
 
 
 def _shown(dataset: tuple[int, ...]) -> str:

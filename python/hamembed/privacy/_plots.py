@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hamembed._checks import check_integer, check_number
+from hamembed._checks import check_number
 from hamembed.information import Learner
 from hamembed.privacy._curve import PrivacyCurve
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_N_POINTS = 60  # each takes one pass over the learner's neighbours
 
 
 def plot_curves(
@@ -21,7 +23,6 @@ def plot_curves(
     *,
     max_epsilon: float | None = None,
     min_delta: float = 1e-8,
-    n_points: int = 60,
 ) -> Figure:
     """Plot the least δ against ε, on a logarithmic δ axis that ends at `min_delta`.
 
@@ -32,8 +33,6 @@ def plot_curves(
     max_epsilon : float, optional
         By default, just past where the curves leave the plot; a curve that never does counts as 5.
     min_delta : float
-    n_points : int
-        Each point of a curve takes one pass over the learner's neighbours.
 
     Returns
     -------
@@ -45,7 +44,7 @@ def plot_curves(
     if not isinstance(curves, Mapping) or not curves:
         raise ValueError("curves must be a dict with at least one name and its curve.")
     min_delta = check_number("min_delta", min_delta, most=1, strict=True)
-    steps = np.linspace(0, 1, check_integer("n_points", n_points, least=2, most=10_000))
+    steps = np.linspace(0, 1, _N_POINTS)
     exact = [c if isinstance(c, PrivacyCurve) else PrivacyCurve(c) for c in curves.values()]
     ends = [curve.epsilon(min_delta) for curve in exact]
     if max_epsilon is None:

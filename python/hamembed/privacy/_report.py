@@ -93,7 +93,13 @@ def analyze(
         found |= _learner_bounds.on_the_gap(exact, curve, stable, found)
         found["theorem_2"] = _learner_bounds.on_one_run(exact, failure_probability)
         found |= _learner_bounds.on_the_true_loss(exact)
-    return Report(curve=curve, permutation_invariance=permutation_invariance(curve), stability=stable, generalization=exact, bounds=found)
+    return Report(
+        curve=curve,
+        permutation_invariance=permutation_invariance(curve),
+        stability=stable,
+        generalization=exact,
+        bounds=found,
+    )
 
 
 def _verdict(bound: Bound) -> str:

@@ -8,17 +8,21 @@ from typing import Any
 import numpy as np
 
 from hamembed._checks import check_choice
+from hamembed._interrupts import in_another_process
 from hamembed.information import Instrument
 from hamembed.information._blocks import Blocks
 from hamembed.information._cq_state import StateLike
 from hamembed.information._instrument import as_instrument
 from hamembed.information._limits import refuse_above
-from hamembed.information._matrices import Matrices, dagger, factor
+from hamembed.information._matrices import Matrices, dagger, factor, product
 from hamembed.privacy._admissibility import input_states, outputs_on
+
+Links = list[tuple[int, int]]  # from an outcome of the source to one of the target
 
 _MAX_UNKNOWNS = 6000
 _MAX_ROWS = 64  # the time grows as its sixth power
 _MAX_MATRICES = 1000
+_QUICK_UNKNOWNS = 600  # solved within a second; a larger program gets a process that Ctrl-C kills
 
 
 def simulation_error(
@@ -65,7 +69,9 @@ def simulation_error(
         for w, v in itertools.product(range(len(have)), range(len(want)))
         if have[w].size and want[v].size and (w == v or not by_outcome)
     ]
-    return _solve(have, want, links)
+    is_quick = _count_unknowns(have, want, links) <= _QUICK_UNKNOWNS
+    _cvxpy()
+    return _solve(have, want, links) if is_quick else in_another_process(_solve, have, want, links)
 
 
 def _on_supports(outputs: Blocks) -> list[Matrices]:
@@ -74,23 +80,31 @@ def _on_supports(outputs: Blocks) -> list[Matrices]:
     for blocks in outputs.weighted().swapaxes(0, 1):
         root = factor(blocks.mean(axis=0))
         basis = root / np.linalg.norm(root, axis=0)
-        smaller.append(dagger(basis) @ blocks @ basis)
+        smaller.append(product(dagger(basis), blocks, basis))
     return smaller
 
 
-def _solve(have: list[Matrices], want: list[Matrices], links: list[tuple[int, int]]) -> float:
-    """Minimise the worst ``Tr(target − imitation)₊`` over a Choi matrix for each link."""
-    real = not any(np.iscomplexobj(blocks) for blocks in have + want)
-    n_states, targets = len(have[0]), [v for v, blocks in enumerate(want) if blocks.size]
+def _are_real(outputs: list[Matrices]) -> bool:
+    return not any(map(np.iscomplexobj, outputs))
+
+
+def _count_unknowns(have: list[Matrices], want: list[Matrices], links: Links) -> int:
+    """Return the size of the program, or refuse it."""
     sizes = [have[w].shape[1] * want[v].shape[1] for w, v in links]
-    sizes += [want[v].shape[1] for v in targets] * n_states
+    sizes += [blocks.shape[1] for blocks in want if blocks.size] * len(have[0])
     refuse_above(_MAX_MATRICES, len(sizes), "matrices in the semidefinite program")
-    rows = np.array(sizes) * (1 if real else 2)  # the solver works with real matrices
+    rows = np.array(sizes) * (1 if _are_real(have + want) else 2)  # the solver has only reals
     unknowns = int((rows * (rows + 1) // 2).sum())
     advice = "admissibility needs no program, and goes much further."
     refuse_above(_MAX_UNKNOWNS, unknowns, "unknowns in the semidefinite program", advice)
     refuse_above(_MAX_ROWS, int(rows.max()), "rows in one of the program's matrices", advice)
-    cp = _cvxpy()
+    return unknowns
+
+
+def _solve(have: list[Matrices], want: list[Matrices], links: Links) -> float:
+    """Minimise the worst ``Tr(target − imitation)₊`` over a Choi matrix for each link."""
+    cp, real = _cvxpy(), _are_real(have + want)
+    n_states, targets = len(have[0]), [v for v, blocks in enumerate(want) if blocks.size]
 
     def matrix(size: int) -> Any:
         return cp.Variable(

@@ -11,14 +11,14 @@ from hamembed import _core
 from hamembed._arrays import Complexes, Words, distinct_rows, pack
 from hamembed._checks import check_bitstrings, check_number
 from hamembed._threads import count_threads
-from hamembed.paulis import PauliSum
+from hamembed.paulis import PauliSum, scaled_coeffs
 from hamembed.solvers._solver import Solution, check_problem
 from hamembed.states._pure import with_amplitudes
 from hamembed.states._state import State, check_dense_size
 from hamembed.states._vectors import DenseState, SparseState
 
 _TOLERANCE = 1e-12
-_MAX_EXACT_QUBITS = 24  # as in the core
+MAX_STRINGS, _MAX_EXACT_QUBITS = 1 << 24, 24  # as in the core
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,10 +95,9 @@ def solve_in_span(
 def _lowest(
     h: PauliSum, words: Words | None, start: Complexes | None, tol: float, n_threads: int
 ) -> tuple[float, Complexes, float]:
-    # Dividing by a power of two is exact, and keeps squared norms from overflowing or vanishing.
-    exponent = math.frexp(np.abs(h._coeffs).max(initial=0.0))[1]
+    coeffs, exponent = scaled_coeffs(h)
     value, vector, residual, converged = _core.lowest_eigenpair(
-        h._strings, np.ldexp(h._coeffs, -exponent), words, start, float(tol), n_threads
+        h._strings, coeffs, words, start, float(tol), n_threads
     )
     residual = math.ldexp(residual, exponent)
     if not converged:

@@ -9,14 +9,12 @@ from hamembed import _core
 from hamembed._checks import check_choice, check_integer, check_number
 from hamembed._threads import count_threads
 from hamembed.paulis import PauliSum
-from hamembed.solvers._diagonalize import solve_in_span
+from hamembed.solvers._diagonalize import MAX_STRINGS, solve_in_span
 from hamembed.solvers._mean_field import MeanField
 from hamembed.solvers._reference import BASES, reference_state
 from hamembed.solvers._solver import Solution, check_problem
 from hamembed.states._state import State
 from hamembed.states._vectors import SparseState
-
-_MAX_STRINGS = 1 << 24
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +54,7 @@ class Iterative:
     def __post_init__(self) -> None:
         check_choice("basis", self.basis, BASES)
         for name in ("n_rounds", "n_applications", "max_strings", "warm_max_strings"):
-            check_integer(name, getattr(self, name), most=_MAX_STRINGS)
+            check_integer(name, getattr(self, name), most=MAX_STRINGS)
         check_number("tol", self.tol, most=1, strict=True)
 
     def solve(self, h: PauliSum, initial: State | None = None) -> Solution:

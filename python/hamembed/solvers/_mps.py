@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hamembed._arrays import Complexes, Floats
+from hamembed._arrays import Complexes
 from hamembed._checks import check_integer, check_number
 from hamembed._threads import count_threads
-from hamembed.paulis import PauliSum
+from hamembed.paulis import PauliSum, scaled_coeffs
 from hamembed.solvers._mean_field import MeanField
 from hamembed.solvers._solver import Solution, check_problem
 from hamembed.states._mps import MatrixProductState, mpo_of
@@ -68,7 +68,7 @@ class DMRG:
         if initial is None:
             mean_field = MeanField(tol=1e-6, random_state=self.random_state, n_jobs=self.n_jobs)
             initial, n_random = mean_field.solve(h).state, self.n_restarts
-        coeffs, exponent = _scaled(h)
+        coeffs, exponent = scaled_coeffs(h)
         energy, tensors = mpo.dmrg(
             coeffs,
             _starting_tensors(initial, self.max_bond),
@@ -129,7 +129,7 @@ class ImaginaryTime:
     def solve(self, h: PauliSum, initial: State | None = None) -> Solution:
         """Find a low matrix-product state of `h`, starting from `initial` if it is given."""
         check_problem(h, initial)
-        coeffs, exponent = _scaled(h)
+        coeffs, exponent = scaled_coeffs(h)
         energy, tensors = mpo_of(h._strings).imaginary_time(
             coeffs,
             None if initial is None else _starting_tensors(initial, self.max_bond),
@@ -138,12 +138,6 @@ class ImaginaryTime:
         )
         energy = math.ldexp(energy, exponent) + h._constant
         return Solution(energy=energy, state=MatrixProductState(tensors))
-
-
-def _scaled(h: PauliSum) -> tuple[Floats, int]:
-    """Divide by a power of two, which is exact, so that squares neither overflow nor vanish."""
-    exponent = math.frexp(np.abs(h._coeffs).max(initial=0.0))[1]
-    return np.ldexp(h._coeffs, -exponent), exponent
 
 
 def _starting_tensors(initial: State, max_bond: int) -> tuple[Complexes, ...]:

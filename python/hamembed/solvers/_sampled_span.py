@@ -44,11 +44,15 @@ def solve_on_samples(
 def identify(
     h: PauliSum, initial: State | None, settings: str, n_threads: int
 ) -> tuple[str, Floats]:
-    """Return a hash of what is exact about a solve, and a few numbers that follow the rest."""
-    exact = f"{h.n_qubits} {settings}".encode() + h._strings.words().astype("<u8").tobytes()
+    """Return a hash of what is exact about a solve, and a few numbers that follow the rest.
+
+    Neither depends on the order of the terms, which may differ in another process.
+    """
+    words, places = distinct_rows(h._strings.words())
+    exact = f"{h.n_qubits} {settings}".encode() + words.astype("<u8").tobytes()
     scale = float(np.abs(h._coeffs).max(initial=0.0)) or 1.0
     coeffs = h._coeffs / scale / math.sqrt(len(h._coeffs) or 1)
-    probes = np.cos(np.outer(np.sqrt([2.0, 3.0, 5.0, 7.0]), np.arange(len(coeffs))))
+    probes = np.cos(np.outer(np.sqrt([2.0, 3.0, 5.0, 7.0]), places))
     start = [0.0, 0.0]
     if initial is not None:
         size = len(initial.words) if isinstance(initial, SparseState) else 1

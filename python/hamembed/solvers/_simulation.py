@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hamembed._arrays import Complexes, Floats
-from hamembed.paulis import PauliSum
+from hamembed.paulis import PauliSum, scaled_coeffs
 from hamembed.solvers._solver import Solution
 from hamembed.states._vectors import DenseState
 
@@ -46,9 +46,8 @@ def check_simulation(n_qubits: int, most_qubits: int, n_rotations: int, n_index_
 def solution_from(h: PauliSum, amplitudes: Complexes) -> Solution:
     """Normalise the amplitudes, and find their energy and how far they are from an eigenvector."""
     vector = amplitudes / np.linalg.norm(amplitudes)
-    # Dividing by a power of two is exact, and keeps the squared norm in range.
-    exponent = math.frexp(np.abs(h._coeffs).max(initial=0.0))[1]
-    scaled = PauliSum._from_parts(h._strings, np.ldexp(h._coeffs, -exponent), 0.0)
+    coeffs, exponent = scaled_coeffs(h)
+    scaled = PauliSum._from_parts(h._strings, coeffs, 0.0)
     image = scaled.to_qiskit().to_matrix(sparse=True, force_serial=True) @ vector
     energy = np.vdot(vector, image).real
     return Solution(

@@ -8,12 +8,13 @@ from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-from hamembed._checks import check_choice, check_integer, check_number, check_type
+from hamembed._checks import check_choice, check_flag, check_integer, check_number
 from hamembed.hardware import Cost
 from hamembed.hardware._backends import backend_name, check_backend, is_real
 from hamembed.hardware._source import MODES, Source
 from hamembed.io._atomic import StrPath
 from hamembed.paulis import PauliSum
+from hamembed.solvers._diagonalize import MAX_STRINGS
 from hamembed.solvers._reference import BASES
 from hamembed.solvers._skqd_rounds import Rehearsal, Rounds
 from hamembed.solvers._solver import Solution
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
 _MAX_STEPS = 1000
 _MAX_SHOTS_PER_ROUND = 1 << 25
-_MAX_STRINGS = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -201,12 +201,12 @@ class SKQD:
     def _check_optional(self) -> None:
         for name, least in (("max_gates", 1), ("max_strings", 1), ("random_state", 0)):
             if (value := getattr(self, name)) is not None:
-                most = _MAX_STRINGS if least else float("inf")
+                most = MAX_STRINGS if least else float("inf")
                 self._keep(name, check_integer(name, value, least=least, most=most))
         if self.max_qpu_seconds is not None:
             check_number("max_qpu_seconds", self.max_qpu_seconds)
         if self.suppress_errors is not None:
-            check_type("suppress_errors", self.suppress_errors, bool)
+            self._keep("suppress_errors", check_flag("suppress_errors", self.suppress_errors))
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # scikit-learn's clones must draw on one budget

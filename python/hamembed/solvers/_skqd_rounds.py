@@ -11,13 +11,13 @@ import numpy as np
 
 from hamembed._arrays import Bools, unpack
 from hamembed._threads import count_threads
-from hamembed.hardware._backends import CONTROL
+from hamembed.hardware._control import CONTROL, random_flips
 from hamembed.hardware._cost import Cost, total_cost
 from hamembed.hardware._device import Device
 from hamembed.hardware._evolution import Evolution
 from hamembed.hardware._experiment import Experiment, count_terms
-from hamembed.hardware._ledger import Round
-from hamembed.hardware._source import Source, random_flips
+from hamembed.hardware._records import Round
+from hamembed.hardware._source import Source
 from hamembed.paulis import PauliSum
 from hamembed.solvers._iterative import Iterative
 from hamembed.solvers._mean_field import MeanField
@@ -25,7 +25,7 @@ from hamembed.solvers._reference import reference_state
 from hamembed.solvers._sampled_span import identify, solve_on_samples
 from hamembed.solvers._solver import Solution, check_problem
 from hamembed.states._product import ProductState
-from hamembed.states._state import State
+from hamembed.states._state import State, check_sample_size
 from hamembed.states._vectors import SparseState
 
 if TYPE_CHECKING:
@@ -46,6 +46,7 @@ class Problem:
         self.shots = options.warm_shots if self.is_warm else options.shots
         heaviest = self.carried.largest(options.warm_references if self.is_warm else 1)[0]
         self.references = unpack(heaviest, h.n_qubits)
+        check_sample_size(len(heaviest) * len(self.steps) * self.shots, h.n_qubits)
         protocol = options._protocol()
         del protocol["every"], protocol["max_strings"]  # they change no round's circuits
         self.key, self.sketch = identify(
@@ -116,6 +117,7 @@ class Rounds:
         device = source.device(h.n_qubits, problem.n_threads)
         with source.held(), ledger.locked():
             if (current := ledger.find(problem.key, problem.sketch)) is not None:
+                ledger.check_fit(current, h.n_qubits, len(problem.steps))
                 problem.adopt(current, h)
                 experiment = problem.experiment(device, current.n_terms)
             else:

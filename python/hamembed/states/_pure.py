@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from hamembed import _core
 from hamembed._arrays import Bools, Complexes, Floats, distinct_rows, pack
+from hamembed._interrupts import interruptible
 from hamembed.states._mps import MatrixProductState
 from hamembed.states._product import ProductState
 from hamembed.states._state import MAX_DENSE_QUBITS, State
@@ -57,7 +58,7 @@ def schmidt_weights(state: State, cut: int) -> Floats:
             matrix = _across_cut(state, cut)
         case _:
             raise _no_amplitudes(state, "give an entanglement entropy")
-    return np.asarray(np.linalg.svd(matrix, compute_uv=False) ** 2, np.float64)
+    return np.asarray(interruptible(np.linalg.svd)(matrix, compute_uv=False) ** 2, np.float64)
 
 
 def sample(state: State, bases: NDArray[np.integer], rng: np.random.Generator) -> Bools:

@@ -104,8 +104,7 @@ class State:
         >>> State.from_vector([0, 1, 0, 0]).sample(1)
         array([[ True, False]])
         """
-        most = min(_MAX_SHOTS, _MAX_SAMPLED_BITS // self.n_qubits)
-        shape = check_integer("shots", shots, most=most), self.n_qubits
+        shape = check_sample_size(shots, self.n_qubits), self.n_qubits
         return self._sample(np.broadcast_to(np.intp(2), shape), np.random.default_rng(random_state))
 
     def _sample(self, bases: NDArray[np.integer], rng: np.random.Generator) -> Bools:
@@ -139,6 +138,11 @@ class State:
 def check_same_qubits(state: State, n_qubits: int) -> None:
     if state.n_qubits != n_qubits:
         raise ValueError(f"The state has {state.n_qubits} qubits, but the operator has {n_qubits}.")
+
+
+def check_sample_size(shots: int, n_qubits: int) -> int:
+    most = min(_MAX_SHOTS, _MAX_SAMPLED_BITS // n_qubits)
+    return check_integer(f"The number of shots on {n_qubits} qubits", shots, most=most)
 
 
 def check_dense_size(n_qubits: int, limit: int = MAX_DENSE_QUBITS) -> None:

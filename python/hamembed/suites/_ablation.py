@@ -13,8 +13,9 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from hamembed._arrays import Integers
-from hamembed._checks import check_integer, check_number
-from hamembed._threads import interruptibly, use_threads
+from hamembed._checks import check_flag, check_integer, check_number
+from hamembed._interrupts import on_a_thread
+from hamembed._threads import use_threads
 from hamembed.learning._classifier import HamiltonianEmbeddingClassifier
 from hamembed.learning._fitted import FittedClassifier
 from hamembed.learning._fitting import TrainableClassifier
@@ -28,7 +29,6 @@ from hamembed.learning.surrogates._source import (
     settings_of,
     training_rows,
 )
-from hamembed.learning.surrogates._surrogate import check_flag
 from hamembed.paulis import PauliSum
 from hamembed.solvers import DMRG, Exact, Iterative, MeanField, Solution, Solver
 from hamembed.states import State
@@ -266,8 +266,8 @@ class _Study:
     def _svc(self) -> _Outcome:
         rows = self._rows.spaced(_MAX_SVC_ROWS)
         svc, weights = default_baselines(None)["svc"], rows.weights / rows.mean_weight
-        interruptibly(lambda: svc.fit(rows.features, rows.labels, svc__sample_weight=weights))
-        predicted = interruptibly(lambda: svc.predict(self._test))
+        on_a_thread(lambda: svc.fit(rows.features, rows.labels, svc__sample_weight=weights))
+        predicted = on_a_thread(lambda: svc.predict(self._test))
         return _Outcome(predicted, None, False, _cap_note(len(self._rows), _MAX_SVC_ROWS))
 
     def _need_fixed_readout(self) -> None:

@@ -15,7 +15,7 @@ from scipy.stats import binomtest
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import StratifiedKFold
 
-from hamembed._threads import interruptibly
+from hamembed._interrupts import on_a_thread
 from hamembed.learning._columns import ColumnEncoder
 from hamembed.learning._fitted import FittedClassifier
 from hamembed.suites._baselines import default_baselines
@@ -47,7 +47,7 @@ class Trial:
         """Fit `model` to one fold, and record its predictions of the rows held out."""
         train, test = split
         # Ours hears Ctrl-C, and may write a checkpoint. An SVC is deaf for minutes on end.
-        run: Callable[..., Any] = call if isinstance(model, FittedClassifier) else interruptibly
+        run: Callable[..., Any] = call if isinstance(model, FittedClassifier) else on_a_thread
         start = time.perf_counter()
         run(lambda: model.fit(X_train, self._y[train]))
         self.scores.fit_times.append(time.perf_counter() - start)

@@ -7,6 +7,7 @@ use super::check_size;
 use super::matrix::Matrix;
 use crate::bits::{BitRows, bit, ones};
 use crate::error::{Error, Result, expect_count};
+use crate::memory;
 use crate::workers::Workers;
 
 const ABSENT: u32 = u32::MAX;
@@ -24,10 +25,17 @@ impl Amplitudes {
         if values.len() < 2 || !values.len().is_power_of_two() {
             return Err(Error::Invalid("The vector's length must be a power of two.".into()));
         }
+        // Its users take one copy more, and the halves of that.
+        memory::ensure(3 * size_of_val(values), "Taking this state apart")?;
         Ok(Self { n_qubits: values.len().ilog2() as usize, values: values.to_vec(), pairs: None })
     }
 
-    pub fn sparse(n_qubits: usize, words: &[u64], values: &[Complex64]) -> Result<Self> {
+    pub fn sparse(
+        n_qubits: usize,
+        words: &[u64],
+        values: &[Complex64],
+        workers: &Workers,
+    ) -> Result<Self> {
         let rows = BitRows::from_words(n_qubits, 1, words)?;
         expect_count("amplitudes", rows.len(), values.len())?;
         check_size(rows.len() * n_qubits / 2, "This sparse state", "Keep fewer bitstrings.")?;
@@ -43,7 +51,8 @@ impl Amplitudes {
         suffixes.extend(order.windows(2).map(|pair| (pair[1], differs(pair[0], pair[1]))));
         let mut all = Vec::new();
         for qubit in 0..n_qubits {
-            let mut pairs = Vec::new();
+            workers.check()?;
+            let mut pairs = Vec::with_capacity(suffixes.len());
             for (position, &(row, difference)) in suffixes.iter().enumerate() {
                 if difference != Some(qubit) {
                     pairs.push([ABSENT; 2]);

@@ -6,6 +6,7 @@ use rand_pcg::Pcg64Mcg;
 
 use super::matrix::{Matrix, Singular};
 use crate::error::{Error, Result};
+use crate::memory;
 use crate::workers::Workers;
 
 /// Keeps at most `max_bond` singular values, and none below `cutoff` times the largest.
@@ -46,6 +47,7 @@ impl Mps {
         let (mut sites, mut bond, mut fits) = (Vec::new(), 1, true);
         for ([left, bits, right], data) in tensors {
             fits &= left == bond && bits == 2 && right > 0 && data.len() == 2 * left * right;
+            memory::ensure(2 * size_of_val(data), "This state")?;
             sites.push(Matrix { rows: 2 * left, cols: right, data: data.to_vec() });
             bond = right;
         }
@@ -61,6 +63,10 @@ impl Mps {
 
     pub fn n_qubits(&self) -> usize {
         self.sites.len()
+    }
+
+    pub fn max_bond(&self) -> usize {
+        self.sites.iter().map(|site| site.cols).max().unwrap_or(1)
     }
 
     pub(super) fn random(

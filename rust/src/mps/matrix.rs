@@ -6,6 +6,7 @@ use faer::{Accum, MatMut, MatRef, Par};
 use num_complex::Complex64;
 
 use crate::error::{Error, Result};
+use crate::memory;
 
 #[derive(Clone, Debug, Default)]
 pub struct Matrix {
@@ -97,6 +98,8 @@ impl Matrix {
     }
 
     pub fn singular(&self) -> Result<Singular> {
+        let n_values = 3 * self.data.len() + 5 * self.rows.min(self.cols).pow(2);
+        memory::ensure(n_values * size_of::<Complex64>(), "A singular value decomposition")?;
         let svd = self.view().thin_svd().map_err(|_| {
             Error::Invalid("A singular value decomposition did not converge.".into())
         })?;

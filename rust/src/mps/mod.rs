@@ -23,11 +23,12 @@ pub use mpo::Mpo;
 pub use sampling::Measurements;
 
 use crate::error::{Error, Result};
+use crate::memory;
 
 /// Refuses work that would hold more than 2 GiB of complex numbers.
 fn check_size(n_values: usize, what: &str, advice: &str) -> Result<()> {
     if n_values <= 1 << 27 {
-        return Ok(());
+        return memory::ensure(2 * 16 * n_values, what); // temporaries can double it
     }
     let gib = n_values as f64 / f64::from(1 << 26);
     Err(Error::TooLarge(format!(

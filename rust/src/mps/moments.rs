@@ -13,8 +13,7 @@ use crate::workers::Workers;
 pub fn moments(mpo: &Mpo, state: &Mps, workers: &Workers) -> Result<Vec<f64>> {
     let n_qubits = mpo.n_qubits();
     expect_count("tensors", n_qubits, state.n_qubits())?;
-    let bond = state.sites.iter().map(|site| site.cols).max().unwrap_or(1);
-    check_size(4 * mpo.workspace(bond), "Measuring this state", "Truncate it first.")?;
+    check_size(4 * mpo.workspace(state.max_bond()), "Measuring this state", "Truncate it first.")?;
     let ends = [(&mpo.forward, state), (&mpo.backward, &state.mirrored())];
     let sides =
         workers.map(ends.into_iter(), |(end, state)| end.environments(state, None, workers))?;

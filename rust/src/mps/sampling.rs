@@ -10,6 +10,7 @@ use super::amplitudes::Amplitudes;
 use super::chain::Mps;
 use super::matrix::Matrix;
 use crate::error::{Error, Result, expect_count};
+use crate::memory;
 use crate::workers::Workers;
 
 const SHOTS_PER_BLOCK: usize = 256;
@@ -39,7 +40,8 @@ impl Measurements<'_> {
         if !self.bases.len().is_multiple_of(n_qubits) || self.bases.iter().any(|&basis| basis > 2) {
             return Err(Error::Invalid("Each shot needs a basis of 0, 1 or 2 per qubit.".into()));
         }
-        Ok(())
+        // A byte for each outcome, and a few lists of the shots.
+        memory::ensure(self.bases.len() + 32 * (self.bases.len() / n_qubits), "Sampling")
     }
 
     fn bras(&self, qubit: usize, basis: u8) -> [Bra; 2] {

@@ -13,7 +13,7 @@ use crate::subspace::{self, DenseOperator, Elements, Projection, Subspace};
 #[pyfunction]
 fn lowest_eigenpair<'py>(
     py: Python<'py>,
-    strings: &PyStrings,
+    strings: &Bound<PyStrings>,
     coeffs: PyReadonlyArray1<f64>,
     bitstrings: Option<PyReadonlyArray2<u64>>,
     start: Option<PyReadonlyArray1<Complex64>>,
@@ -23,12 +23,13 @@ fn lowest_eigenpair<'py>(
     let coeffs = flat(&coeffs)?;
     let bitstrings = bitstrings.as_ref().map(flat).transpose()?;
     let start = start.as_ref().map(flat).transpose()?;
+    let groups = PyStrings::groups(strings)?;
     let pair = compute(py, n_threads, |workers| {
-        let elements = Elements::new(strings.groups(), coeffs)?;
+        let elements = Elements::new(groups, coeffs)?;
         let Some(bitstrings) = bitstrings else {
             return lanczos::lowest(&DenseOperator::new(&elements)?, start, tolerance, workers);
         };
-        let subspace = Subspace::new(strings.strings.n_qubits(), bitstrings)?;
+        let subspace = Subspace::new(groups.n_qubits(), bitstrings, workers)?;
         lanczos::lowest(&Projection::new(&elements, &subspace, workers)?, start, tolerance, workers)
     })?;
     Ok((pair.value, pair.vector.into_pyarray(py), pair.residual, pair.converged))
@@ -38,17 +39,18 @@ fn lowest_eigenpair<'py>(
 #[pyfunction]
 fn vector_moments<'py>(
     py: Python<'py>,
-    strings: &PyStrings,
+    strings: &Bound<PyStrings>,
     bitstrings: Option<PyReadonlyArray2<u64>>,
     amplitudes: PyReadonlyArray1<Complex64>,
     n_threads: usize,
 ) -> PyResult<Vector<'py, f64>> {
     let (bitstrings, amplitudes) = (bitstrings.as_ref().map(flat).transpose()?, flat(&amplitudes)?);
+    let groups = PyStrings::groups(strings)?;
     let moments = compute(py, n_threads, |workers| match bitstrings {
-        None => subspace::dense_moments(strings.groups(), amplitudes, workers),
+        None => subspace::dense_moments(groups, amplitudes, workers),
         Some(bitstrings) => {
-            let subspace = Subspace::new(strings.strings.n_qubits(), bitstrings)?;
-            subspace::sparse_moments(strings.groups(), &subspace, amplitudes, workers)
+            let subspace = Subspace::new(groups.n_qubits(), bitstrings, workers)?;
+            subspace::sparse_moments(groups, &subspace, amplitudes, workers)
         }
     })?;
     Ok(moments.into_pyarray(py))
@@ -57,7 +59,7 @@ fn vector_moments<'py>(
 #[pyfunction]
 fn apply_and_truncate<'py>(
     py: Python<'py>,
-    strings: &PyStrings,
+    strings: &Bound<PyStrings>,
     coeffs: PyReadonlyArray1<f64>,
     constant: f64,
     vector: (PyReadonlyArray2<u64>, PyReadonlyArray1<Complex64>),
@@ -65,9 +67,10 @@ fn apply_and_truncate<'py>(
     n_threads: usize,
 ) -> PyResult<(Bound<'py, PyArray2<u64>>, Vector<'py, Complex64>)> {
     let (coeffs, bitstrings, amplitudes) = (flat(&coeffs)?, flat(&vector.0)?, flat(&vector.1)?);
+    let groups = PyStrings::groups(strings)?;
     let (rows, amplitudes) = compute(py, n_threads, |workers| {
-        let elements = Elements::new(strings.groups(), coeffs)?;
-        let subspace = Subspace::new(strings.strings.n_qubits(), bitstrings)?;
+        let elements = Elements::new(groups, coeffs)?;
+        let subspace = Subspace::new(groups.n_qubits(), bitstrings, workers)?;
         subspace::apply_and_truncate(&elements, constant, (&subspace, amplitudes), keep, workers)
     })?;
     Ok((to_array(py, &rows)?, amplitudes.into_pyarray(py)))
@@ -76,17 +79,17 @@ fn apply_and_truncate<'py>(
 #[pyfunction]
 fn product_moments<'py>(
     py: Python<'py>,
-    strings: &PyStrings,
+    strings: &Bound<PyStrings>,
     bloch: PyReadonlyArray2<f64>,
 ) -> PyResult<Vector<'py, f64>> {
-    let bloch = flat(&bloch)?;
-    Ok(compute(py, 1, |_| strings.tree().moments(bloch))?.into_pyarray(py))
+    let (tree, bloch) = (PyStrings::tree(strings)?, flat(&bloch)?);
+    Ok(compute(py, 1, |_| tree.moments(bloch))?.into_pyarray(py))
 }
 
 #[pyfunction]
 fn mean_field<'py>(
     py: Python<'py>,
-    strings: &PyStrings,
+    strings: &Bound<PyStrings>,
     coeffs: PyReadonlyArray1<f64>,
     starts: PyReadonlyArray3<f64>,
     tolerance: f64,
@@ -94,8 +97,9 @@ fn mean_field<'py>(
     n_threads: usize,
 ) -> PyResult<(f64, Vector<'py, f64>)> {
     let (coeffs, starts) = (flat(&coeffs)?, flat(&starts)?);
+    let tree = PyStrings::tree(strings)?;
     let best = compute(py, n_threads, |workers| {
-        strings.tree().minimise(coeffs, starts, (tolerance, max_sweeps), workers)
+        tree.minimise(coeffs, starts, (tolerance, max_sweeps), workers)
     })?;
     Ok((best.energy, best.bloch.into_pyarray(py)))
 }

@@ -14,6 +14,7 @@ use pyo3::prelude::*;
 
 use crate::bits::BitRows;
 use crate::error::{Error, Result};
+use crate::memory;
 use crate::workers::Workers;
 
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
@@ -37,6 +38,7 @@ fn flat<'a, T: Element, D: Dimension>(array: &'a PyReadonlyArray<T, D>) -> PyRes
 }
 
 fn to_array<'py>(py: Python<'py>, rows: &BitRows) -> PyResult<Bound<'py, PyArray2<u64>>> {
+    memory::ensure(size_of_val(rows.words()), "This list of strings")?;
     PyArray1::from_slice(py, rows.words()).reshape([rows.len(), rows.width()])
 }
 

@@ -7,10 +7,15 @@ use numpy::{
 };
 use pyo3::prelude::*;
 
-use super::strings::PyStrings;
+use super::strings::{PyStrings, derive};
 use super::{Vector, compute, flat};
 use crate::error::Result;
 use crate::mps::{self, Amplitudes, Dmrg, ImaginaryTime, Measurements, Mpo, Mps, Truncation};
+use crate::workers::Workers;
+
+/// From this bond or this many amplitudes on, one factorisation is too long to wait for.
+const LARGE_BOND: usize = 64;
+const MANY_AMPLITUDES: usize = 1 << 14;
 
 type Tensors<'py> = Vec<PyReadonlyArray3<'py, Complex64>>;
 type NewTensors<'py> = Vec<Bound<'py, PyArray3<Complex64>>>;
@@ -29,9 +34,10 @@ fn to_amplitudes(
     n_qubits: usize,
     bitstrings: Option<&[u64]>,
     values: &[Complex64],
+    workers: &Workers,
 ) -> Result<Amplitudes> {
     match bitstrings {
-        Some(words) => Amplitudes::sparse(n_qubits, words, values),
+        Some(words) => Amplitudes::sparse(n_qubits, words, values, workers),
         None => Amplitudes::dense(values),
     }
 }
@@ -46,29 +52,25 @@ struct PyMpo {
 #[pymethods]
 impl PyMpo {
     #[new]
-    fn new(py: Python, strings: Py<PyStrings>) -> PyResult<Self> {
-        let mpo = compute(py, 1, |workers| Mpo::new(&strings.get().strings, workers))?;
-        Ok(Self { strings, mpo })
-    }
-
-    #[getter]
-    fn max_bond(&self) -> usize {
-        self.mpo.max_bond()
+    fn new(strings: Bound<PyStrings>) -> PyResult<Self> {
+        Ok(Self { mpo: derive(&strings, 256, Mpo::new)?, strings: strings.unbind() })
     }
 
     fn moments<'py>(
-        &self,
+        this: Py<Self>,
         py: Python<'py>,
         tensors: Tensors,
         n_threads: usize,
     ) -> PyResult<Vector<'py, f64>> {
         let state = to_state(&tensors)?;
-        let moments = compute(py, n_threads, |workers| mps::moments(&self.mpo, &state, workers))?;
+        let is_large = state.max_bond() >= LARGE_BOND;
+        let work = move |workers: &Workers| mps::moments(&this.get().mpo, &state, workers);
+        let moments = compute(py, n_threads, |workers| workers.aside(is_large, work))?;
         Ok(moments.into_pyarray(py))
     }
 
     fn dmrg<'py>(
-        &self,
+        this: Py<Self>,
         py: Python<'py>,
         coeffs: PyReadonlyArray1<f64>,
         start: Tensors,
@@ -77,15 +79,19 @@ impl PyMpo {
         n_threads: usize,
     ) -> PyResult<(f64, NewTensors<'py>)> {
         let (max_bond, tolerance, max_sweeps, seed) = settings;
-        let (coeffs, start) = (flat(&coeffs)?, to_state(&start)?);
-        let dmrg = Dmrg { mpo: &self.mpo, coeffs, max_bond, tolerance, max_sweeps, seed };
+        let (coeffs, start) = (flat(&coeffs)?.to_vec(), to_state(&start)?);
+        let work = move |workers: &Workers| {
+            let (mpo, coeffs) = (&this.get().mpo, &coeffs);
+            Dmrg { mpo, coeffs, max_bond, tolerance, max_sweeps, seed }
+                .solve(start, n_random, workers)
+        };
         let (energy, state) =
-            compute(py, n_threads, |workers| dmrg.solve(start, n_random, workers))?;
+            compute(py, n_threads, |workers| workers.aside(max_bond >= LARGE_BOND, work))?;
         Ok((energy, to_tensors(py, state)?))
     }
 
     fn imaginary_time<'py>(
-        &self,
+        this: Py<Self>,
         py: Python<'py>,
         coeffs: PyReadonlyArray1<f64>,
         start: Option<Tensors>,
@@ -94,17 +100,22 @@ impl PyMpo {
     ) -> PyResult<(f64, NewTensors<'py>)> {
         let (time_step, tolerance, max_steps, seed) = settings;
         let start = start.as_ref().map(to_state).transpose()?;
-        let evolution = ImaginaryTime {
-            strings: &self.strings.get().strings,
-            mpo: &self.mpo,
-            coeffs: flat(&coeffs)?,
-            truncation: Truncation { max_bond: truncation.0, cutoff: truncation.1 },
-            time_step,
-            tolerance,
-            max_steps,
-            seed,
+        let (coeffs, (max_bond, cutoff)) = (flat(&coeffs)?.to_vec(), truncation);
+        let work = move |workers: &Workers| {
+            let evolution = ImaginaryTime {
+                strings: &this.get().strings.get().strings,
+                mpo: &this.get().mpo,
+                coeffs: &coeffs,
+                truncation: Truncation { max_bond, cutoff },
+                time_step,
+                tolerance,
+                max_steps,
+                seed,
+            };
+            evolution.solve(start, workers)
         };
-        let (energy, state) = compute(py, 1, |workers| evolution.solve(start, workers))?;
+        let (energy, state) =
+            compute(py, 1, |workers| workers.aside(max_bond >= LARGE_BOND, work))?;
         Ok((energy, to_tensors(py, state)?))
     }
 }
@@ -117,7 +128,11 @@ fn compress_mps<'py>(
     max_bond: usize,
 ) -> PyResult<(NewTensors<'py>, Vec<Vec<f64>>)> {
     let mut state = to_state(&tensors)?;
-    let spectra = compute(py, 1, |workers| state.compress(Truncation::to_bond(max_bond), workers))?;
+    let is_large = state.max_bond() >= LARGE_BOND;
+    let work = move |workers: &Workers| {
+        Ok((state.compress(Truncation::to_bond(max_bond), workers)?, state))
+    };
+    let (spectra, state) = compute(py, 1, |workers| workers.aside(is_large, work))?;
     Ok((to_tensors(py, state)?, spectra))
 }
 
@@ -131,7 +146,10 @@ fn vector_to_mps<'py>(
 ) -> PyResult<NewTensors<'py>> {
     let (bitstrings, values) = (bitstrings.as_ref().map(flat).transpose()?, flat(&amplitudes)?);
     let state = compute(py, 1, |workers| {
-        to_amplitudes(n_qubits, bitstrings, values)?.to_mps(Truncation::to_bond(max_bond), workers)
+        let amplitudes = to_amplitudes(n_qubits, bitstrings, values, workers)?;
+        workers.aside(values.len() >= MANY_AMPLITUDES, move |workers| {
+            amplitudes.to_mps(Truncation::to_bond(max_bond), workers)
+        })
     })?;
     to_tensors(py, state)
 }
@@ -162,7 +180,7 @@ fn sample_vector<'py>(
     let n_qubits = bases.as_array().ncols();
     let measurements = Measurements { bases: flat(&bases)?, bras: flat(&bras)?, seed };
     let outcomes = compute(py, 1, |workers| {
-        measurements.of_amplitudes(&to_amplitudes(n_qubits, bitstrings, values)?, workers)
+        measurements.of_amplitudes(&to_amplitudes(n_qubits, bitstrings, values, workers)?, workers)
     })?;
     Ok(outcomes.into_pyarray(py))
 }

@@ -7,10 +7,16 @@ use pyo3::prelude::*;
 use pyo3::types::PyType;
 
 use super::{Vector, compute, flat, to_array};
+use crate::error::Result;
 use crate::frame::Closure;
+use crate::memory;
 use crate::pauli::Strings;
 use crate::product::PrefixTree;
 use crate::subspace::Groups;
+use crate::workers::Workers;
+
+/// Indexing strings of more words than this, in all, takes too long to wait for after an interrupt.
+const MANY_WORDS: usize = 1 << 19;
 
 /// Every epoch's `H` has the same strings, so each index over them is built only once.
 #[pyclass(name = "Strings", module = "hamembed._core", frozen)]
@@ -28,22 +34,42 @@ impl From<Strings> for PyStrings {
 }
 
 impl PyStrings {
-    pub fn tree(&self) -> &PrefixTree {
-        self.tree.get_or_init(|| PrefixTree::new(&self.strings))
+    pub fn tree<'a>(this: &'a Bound<Self>) -> PyResult<&'a PrefixTree> {
+        known_or(&this.get().tree, || derive(this, 64, |strings, _| Ok(PrefixTree::new(strings))))
     }
 
-    pub fn groups(&self) -> &Groups {
-        self.groups.get_or_init(|| Groups::new(&self.strings))
+    pub fn groups<'a>(this: &'a Bound<Self>) -> PyResult<&'a Groups> {
+        known_or(&this.get().groups, || derive(this, 384, |strings, _| Ok(Groups::new(strings))))
     }
 
-    fn closed(&self, py: Python) -> PyResult<&(Closure, Py<PyStrings>)> {
-        if let Some(known) = self.closure.get() {
-            return Ok(known);
-        }
-        let (closure, strings) = compute(py, 1, |_| Closure::new(&self.strings))?;
-        let strings = Py::new(py, Self::from(strings))?;
-        Ok(self.closure.get_or_init(|| (closure, strings)))
+    fn closed<'a>(this: &'a Bound<Self>) -> PyResult<&'a (Closure, Py<PyStrings>)> {
+        known_or(&this.get().closure, || {
+            let (closure, strings) = derive(this, 32, |strings, _| Closure::new(strings))?;
+            Ok((closure, Py::new(this.py(), Self::from(strings))?))
+        })
     }
+}
+
+/// Holds no lock while `find` runs, since a forked child could never take it.
+fn known_or<T>(cell: &OnceLock<T>, find: impl FnOnce() -> PyResult<T>) -> PyResult<&T> {
+    match cell.get() {
+        Some(known) => Ok(known),
+        None => find().map(|found| cell.get_or_init(|| found)),
+    }
+}
+
+/// Runs `work`, which may take two copies of the strings and about `bytes_each` more for each.
+pub fn derive<T: Send + 'static>(
+    this: &Bound<PyStrings>,
+    bytes_each: usize,
+    work: impl FnOnce(&Strings, &Workers) -> Result<T> + Send + 'static,
+) -> PyResult<T> {
+    let (strings, owner) = (&this.get().strings, this.clone().unbind());
+    memory::ensure(2 * size_of_val(strings.words()) + bytes_each * strings.len(), "This operator")?;
+    let is_large = strings.words().len() > MANY_WORDS;
+    compute(this.py(), 1, |workers| {
+        workers.aside(is_large, move |workers| work(&owner.get().strings, workers))
+    })
 }
 
 type Arguments<'py> = (usize, Bound<'py, PyArray2<u64>>);
@@ -73,34 +99,34 @@ impl PyStrings {
     }
 
     fn merge<'py>(
-        &self,
+        this: &Bound<'py, Self>,
         py: Python<'py>,
         coeffs: PyReadonlyArray1<f64>,
     ) -> PyResult<(Self, Vector<'py, f64>, f64)> {
-        let coeffs = flat(&coeffs)?;
-        let (strings, sums, constant) = compute(py, 1, |_| self.strings.merge(coeffs))?;
+        let coeffs = flat(&coeffs)?.to_vec();
+        let (strings, sums, constant) = derive(this, 32, move |strings, _| strings.merge(&coeffs))?;
         Ok((strings.into(), sums.into_pyarray(py), constant))
     }
 
-    fn closure(&self, py: Python) -> PyResult<Py<Self>> {
-        Ok(self.closed(py)?.1.clone_ref(py))
+    fn closure(this: &Bound<Self>, py: Python) -> PyResult<Py<Self>> {
+        Ok(Self::closed(this)?.1.clone_ref(py))
     }
 
     fn rotate_coeffs<'py>(
-        &self,
+        this: &Bound<'py, Self>,
         py: Python<'py>,
         coeffs: PyReadonlyArray1<f64>,
         frames: PyReadonlyArray3<f64>,
     ) -> PyResult<Vector<'py, f64>> {
-        Ok(self.closed(py)?.0.rotate_coeffs(flat(&coeffs)?, flat(&frames)?)?.into_pyarray(py))
+        Ok(Self::closed(this)?.0.rotate_coeffs(flat(&coeffs)?, flat(&frames)?)?.into_pyarray(py))
     }
 
     fn restore_moments<'py>(
-        &self,
+        this: &Bound<'py, Self>,
         py: Python<'py>,
         moments: PyReadonlyArray1<f64>,
         frames: PyReadonlyArray3<f64>,
     ) -> PyResult<Vector<'py, f64>> {
-        Ok(self.closed(py)?.0.restore_moments(flat(&moments)?, flat(&frames)?)?.into_pyarray(py))
+        Ok(Self::closed(this)?.0.restore_moments(flat(&moments)?, flat(&frames)?)?.into_pyarray(py))
     }
 }

@@ -59,6 +59,9 @@ impl Operator for DenseOperator<'_> {
             for group in groups {
                 let mask = group.mask[0] as usize;
                 for patch in &group.patches {
+                    if output.len() >= 4 * BLOCK {
+                        workers.check()?;
+                    }
                     low_cells(patch, block, cells);
                     let table = self.0.table(patch);
                     for (first, output) in
@@ -89,6 +92,9 @@ pub fn dense_moments(groups: &Groups, vector: &[Complex64], workers: &Workers) -
         for group in groups {
             let mask = group.mask[0] as usize;
             for patch in &group.patches {
+                if dim >= 4 * BLOCK {
+                    workers.check()?;
+                }
                 low_cells(patch, block, cells);
                 let mut table = vec![Complex64::ZERO; patch.n_cells()];
                 for first in (0..dim).step_by(block) {

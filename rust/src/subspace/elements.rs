@@ -10,6 +10,7 @@ use num_complex::Complex64;
 
 use crate::bits::{BitRows, bit, odd_overlap, ones, xor_into};
 use crate::error::{Result, expect_count};
+use crate::memory;
 use crate::pauli::{Strings, halves, n_y};
 
 const MAX_RANK: usize = 10;
@@ -134,6 +135,10 @@ impl Groups {
         Self { n_qubits: strings.n_qubits(), groups, n_terms: strings.len(), n_cells }
     }
 
+    pub fn n_qubits(&self) -> usize {
+        self.n_qubits
+    }
+
     /// Puts the moments that patches returned in the order of the terms.
     pub(super) fn in_term_order(&self, found: Vec<Vec<(u32, f64)>>) -> Vec<f64> {
         let mut moments = vec![0.0; self.n_terms];
@@ -151,6 +156,7 @@ pub struct Elements<'a> {
 impl<'a> Elements<'a> {
     pub fn new(groups: &'a Groups, coeffs: &[f64]) -> Result<Self> {
         expect_count("coefficients", groups.n_terms, coeffs.len())?;
+        memory::ensure(groups.n_cells * size_of::<Complex64>(), "This operator")?;
         let mut cells = vec![Complex64::ZERO; groups.n_cells];
         for patch in groups.groups.iter().flat_map(|group| &group.patches) {
             let table = &mut cells[patch.cells.clone()];

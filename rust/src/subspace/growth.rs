@@ -11,6 +11,7 @@ use super::elements::Elements;
 use super::set::Subspace;
 use crate::bits::{BitRows, xor_into};
 use crate::error::{Result, expect_count};
+use crate::memory;
 use crate::workers::Workers;
 
 /// A bucket of this many products fits the second-level cache.
@@ -66,6 +67,9 @@ pub fn apply_and_truncate(
     expect_count("qubits in the state", elements.groups.n_qubits, subspace.n_qubits)?;
     expect_count("amplitudes", subspace.dim(), amplitudes.len())?;
     let (groups, rows) = (&elements.groups.groups, &subspace.rows);
+    // The leaders reach twice those kept, and a growing vector can double that.
+    let bytes_each = 4 * (size_of::<Reached>() + 8 * rows.width());
+    memory::ensure(keep.min(groups.len() * rows.len()) * bytes_each, "Growing the subspace")?;
     let n_buckets = (groups.len() * subspace.dim() / PRODUCTS_PER_BUCKET).min(subspace.dim() / 8);
     let n_buckets = n_buckets.next_power_of_two();
     // The hash table uses the lowest and highest bits, so buckets take those between.

@@ -6,9 +6,10 @@ use num_complex::Complex64;
 use pulp::Arch;
 
 use super::elements::{Elements, Groups};
-use super::set::Subspace;
+use super::set::{ROWS_PER_CHECK, Subspace};
 use crate::error::{Error, Result, expect_count};
 use crate::lanczos::Operator;
+use crate::memory;
 use crate::workers::{Workers, split};
 
 /// 3 GiB of entries.
@@ -33,10 +34,11 @@ pub struct Projection {
 impl Projection {
     pub fn new(elements: &Elements, subspace: &Subspace, workers: &Workers) -> Result<Self> {
         expect_count("qubits in the bitstrings", elements.groups.n_qubits, subspace.n_qubits)?;
-        let (diagonal, others) = elements.groups.groups.split_first().expect("the diagonal group");
+        let (unflipped, others) = elements.groups.groups.split_first().expect("the diagonal group");
         let n_entries = AtomicUsize::new(0);
         let parts = workers.map(split(others.len(), N_PARTS), |part| {
             let (mut entries, mut pairs) = (Vec::new(), Vec::new());
+            memory::reserve(&mut pairs, subspace.dim() / 2, "The projected matrix")?;
             for group in &others[part] {
                 workers.check()?;
                 subspace.find_pairs(&group.mask, &mut pairs);
@@ -46,39 +48,77 @@ impl Projection {
                          of {MAX_ENTRIES} entries. Use fewer bitstrings."
                     )));
                 }
-                entries.reserve(pairs.len());
-                // Dispatching gives the parities a population-count instruction.
-                Arch::new().dispatch(
-                    #[inline(always)]
-                    || {
-                        for &(from, to) in &pairs {
-                            let value = elements.element(group, subspace.rows.row(from as usize));
-                            entries.push(Entry { from, to, value });
-                        }
-                    },
-                );
+                memory::reserve(&mut entries, pairs.len(), "The projected matrix")?;
+                for pairs in pairs.chunks(ROWS_PER_CHECK) {
+                    workers.check()?;
+                    // Dispatching gives the parities a population-count instruction.
+                    Arch::new().dispatch(
+                        #[inline(always)]
+                        || {
+                            for &(from, to) in pairs {
+                                let row = subspace.rows.row(from as usize);
+                                entries.push(Entry {
+                                    from,
+                                    to,
+                                    value: elements.element(group, row),
+                                });
+                            }
+                        },
+                    );
+                }
             }
+            entries.shrink_to_fit();
             Ok(entries)
         })?;
-        let diagonal = subspace.rows.iter().map(|row| elements.element(diagonal, row).re).collect();
+        let mut diagonal = Vec::new();
+        memory::reserve(&mut diagonal, subspace.dim(), "The projected matrix")?;
+        for part in split(subspace.dim(), subspace.dim().div_ceil(ROWS_PER_CHECK)) {
+            workers.check()?;
+            Arch::new().dispatch(
+                #[inline(always)]
+                || {
+                    for index in part {
+                        diagonal.push(elements.element(unflipped, subspace.rows.row(index)).re);
+                    }
+                },
+            );
+        }
         Ok(Self { diagonal, parts, n_entries: n_entries.into_inner() })
+    }
+
+    /// Each task of a product needs an output of its own, which pays only for many entries per row.
+    fn n_tasks(&self) -> usize {
+        (self.n_entries / ENTRIES_PER_TASK.max(4 * self.dim())).min(8)
     }
 }
 
-fn add_product(parts: &[Vec<Entry>], input: &[Complex64], output: &mut [Complex64]) {
+fn add_product(
+    parts: &[Vec<Entry>],
+    input: &[Complex64],
+    output: &mut [Complex64],
+    workers: &Workers,
+) -> Result<()> {
     let output = &mut output[..input.len()];
-    for part in parts {
+    for part in parts.iter().flat_map(|part| part.chunks(ENTRIES_PER_TASK)) {
+        if part.len() == ENTRIES_PER_TASK {
+            workers.check()?;
+        }
         for &Entry { from, to, value } in part {
             let (at_from, at_to) = (input[from as usize], input[to as usize]);
             output[to as usize] += value * at_from;
             output[from as usize] += value.conj() * at_to;
         }
     }
+    Ok(())
 }
 
 impl Operator for Projection {
     fn dim(&self) -> usize {
         self.diagonal.len()
+    }
+
+    fn n_scratch_vectors(&self) -> usize {
+        self.n_tasks()
     }
 
     fn apply(
@@ -90,15 +130,12 @@ impl Operator for Projection {
         for ((output, input), diagonal) in output.iter_mut().zip(input).zip(&self.diagonal) {
             *output = diagonal * input;
         }
-        // Each task needs an output of its own, which pays only if it has many entries per row.
-        let n_tasks = self.n_entries / ENTRIES_PER_TASK.max(4 * self.dim());
-        if n_tasks < 2 {
-            add_product(&self.parts, input, output);
-            return Ok(());
+        if self.n_tasks() < 2 {
+            return add_product(&self.parts, input, output, workers);
         }
-        let partials = workers.map(split(self.parts.len(), n_tasks.min(8)), |parts| {
+        let partials = workers.map(split(self.parts.len(), self.n_tasks()), |parts| {
             let mut partial = vec![Complex64::ZERO; input.len()];
-            add_product(&self.parts[parts], input, &mut partial);
+            add_product(&self.parts[parts], input, &mut partial, workers)?;
             Ok(partial)
         })?;
         for partial in partials {
@@ -127,6 +164,9 @@ pub fn sparse_moments(
         }
         let mut moments = Vec::new();
         for patch in &group.patches {
+            if pairs.len() >= ROWS_PER_CHECK {
+                workers.check()?;
+            }
             let mut table = vec![Complex64::ZERO; patch.n_cells()];
             for &(from, to) in pairs.iter() {
                 let product = amplitudes[to as usize].conj() * amplitudes[from as usize];

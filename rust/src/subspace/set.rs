@@ -4,10 +4,16 @@ use hashbrown::HashTable;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use crate::bits::{BitRows, bit, ones};
+use crate::bits::{BitRows, ones};
 use crate::error::{Error, Result};
+use crate::memory;
+use crate::workers::Workers;
 
-pub const MAX_BITSTRINGS: usize = 1 << 24;
+const MAX_BITSTRINGS: usize = 1 << 24;
+/// Up to half of the bits can be their qubit's rarer value, and each of those takes four bytes.
+const MAX_BITS: usize = 1 << 31;
+/// A loop over bitstrings looks for an interrupt after this many.
+pub(super) const ROWS_PER_CHECK: usize = 1 << 12;
 
 /// A hash with `h(a ⊕ b) = h(a) ⊕ h(b)`, so a neighbour's hash costs one operation at any width.
 pub struct LinearHash(Vec<u64>);
@@ -35,32 +41,34 @@ pub struct Subspace {
 }
 
 impl Subspace {
-    pub fn new(n_qubits: usize, words: &[u64]) -> Result<Self> {
+    pub fn new(n_qubits: usize, words: &[u64], workers: &Workers) -> Result<Self> {
         let rows = BitRows::from_words(n_qubits, 1, words)?;
-        if rows.len() > MAX_BITSTRINGS {
+        let limit = MAX_BITSTRINGS.min(MAX_BITS / n_qubits.max(1));
+        if rows.len() > limit {
             return Err(Error::TooLarge(format!(
-                "The subspace is too large for memory: {} bitstrings, and the limit is \
-                 {MAX_BITSTRINGS}.",
+                "The subspace is too large for memory: {} bitstrings, and the limit on \
+                 {n_qubits} qubits is {limit}.",
                 rows.len()
             )));
         }
+        memory::ensure(32 * rows.len(), "The subspace")?;
         let hash = LinearHash::new(n_qubits);
-        let hashes: Vec<u64> = rows.iter().map(|row| hash.of(row)).collect();
+        let mut hashes: Vec<u64> = Vec::with_capacity(rows.len());
         let mut table = HashTable::with_capacity(2 * rows.len());
         let mut n_ones = vec![0; n_qubits];
-        for (index, (row, &hash)) in rows.iter().zip(&hashes).enumerate() {
-            if table.find(hash, |&other: &u32| rows.row(other as usize) == row).is_some() {
+        for (index, row) in rows.iter().enumerate() {
+            if index % ROWS_PER_CHECK == 0 {
+                workers.check()?;
+            }
+            let own = hash.of(row);
+            if table.find(own, |&other: &u32| rows.row(other as usize) == row).is_some() {
                 return Err(Error::Invalid("The bitstrings must be distinct.".into()));
             }
-            table.insert_unique(hash, index as u32, |&other| hashes[other as usize]);
+            hashes.push(own);
+            table.insert_unique(own, index as u32, |&other| hashes[other as usize]);
             ones(row.iter().copied()).for_each(|qubit| n_ones[qubit] += 1);
         }
-        let minority = |(qubit, &n_ones): (usize, &usize)| {
-            let rarer = 2 * n_ones <= rows.len();
-            let members = rows.iter().zip(0..).filter(|(row, _)| bit(row, qubit) == rarer);
-            members.map(|(_, index)| index).collect()
-        };
-        let minorities = n_ones.iter().enumerate().map(minority).collect();
+        let minorities = find_minorities(&rows, &n_ones, workers)?;
         Ok(Self { n_qubits, rows, hash, hashes, table, minorities })
     }
 
@@ -91,4 +99,21 @@ impl Subspace {
             }
         }
     }
+}
+
+fn find_minorities(rows: &BitRows, n_ones: &[usize], workers: &Workers) -> Result<Vec<Vec<u32>>> {
+    let mut commonest = vec![0; rows.width()];
+    let mut minorities = vec![Vec::new(); n_ones.len()];
+    for (qubit, &count) in n_ones.iter().enumerate() {
+        commonest[qubit / 64] |= u64::from(2 * count > rows.len()) << (qubit % 64);
+        memory::reserve(&mut minorities[qubit], count.min(rows.len() - count), "The subspace")?;
+    }
+    for (index, row) in rows.iter().enumerate() {
+        if index % ROWS_PER_CHECK == 0 {
+            workers.check()?;
+        }
+        let rare = row.iter().zip(&commonest).map(|(word, common)| word ^ common);
+        ones(rare).for_each(|qubit| minorities[qubit].push(index as u32));
+    }
+    Ok(minorities)
 }

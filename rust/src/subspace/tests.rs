@@ -38,7 +38,7 @@ proptest! {
     ) {
         let (groups, workers) = (Groups::new(&strings), Workers::new(2));
         let elements = Elements::new(&groups, &coeffs).unwrap();
-        let subspace = Subspace::new(N_QUBITS, &chosen).unwrap();
+        let subspace = Subspace::new(N_QUBITS, &chosen, &Workers::new(1)).unwrap();
         let mut vector = vec![Complex64::ZERO; DIM];
         chosen.iter().zip(&amplitudes).for_each(|(&s, &a)| vector[s as usize] = a);
         let full = Matrix::sum(&strings, &coeffs).apply(&vector);

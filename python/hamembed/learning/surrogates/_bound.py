@@ -14,10 +14,11 @@ from scipy.optimize import minimize
 from hamembed._arrays import Floats
 from hamembed._checks import check_integer
 from hamembed._core import Strings
+from hamembed._interrupts import interruptible
 from hamembed._threads import use_threads
 from hamembed.learning.surrogates._moments import Moments, StringIndex
 from hamembed.learning.surrogates._windows import MAX_WINDOW, Windows, cover
-from hamembed.paulis import PauliSum
+from hamembed.paulis import PauliSum, scaled_coeffs
 from hamembed.solvers._solver import check_problem
 
 MAX_STEPS = 200
@@ -68,9 +69,9 @@ def windows_for(strings: Strings, size: int | None) -> Windows:
 
 def relax(h: PauliSum, windows: Windows, max_steps: int) -> tuple[float, Moments]:
     """Return the bound, and each string's moment as the mean over the windows that hold it."""
-    exponent = math.frexp(np.abs(h._coeffs).max(initial=0.0))[1]
+    scaled, exponent = scaled_coeffs(h)
     coeffs = np.zeros(len(windows.words))
-    coeffs[StringIndex(windows.words).find(h._strings.words())] = np.ldexp(h._coeffs, -exponent)
+    coeffs[StringIndex(windows.words).find(h._strings.words())] = scaled
     dual = _Dual(windows, coeffs)
     moments = dual.ascend(max_steps)
     bound = math.ldexp(dual.certified(), exponent) + h._constant
@@ -131,7 +132,7 @@ class _Dual:
         """Return the windows' total free energy, and its derivative by each slot."""
         lowest, free_energy, densities = 0.0, 0.0, []
         for stack in self._windows.matrices(slots):
-            energies, vectors = np.linalg.eigh(stack)
+            energies, vectors = interruptible(np.linalg.eigh)(stack)
             if temperature:
                 shares = np.exp((energies[:, :1] - energies) / temperature)
             else:

@@ -5,12 +5,14 @@ from scipy.linalg import LinAlgError, cho_factor, cho_solve
 from scipy.sparse import csr_array, diags_array
 
 from hamembed._arrays import Floats
+from hamembed._interrupts import interruptible
 
 MAX_ORDER = 1 << 13  # a Gram matrix of this order takes 512 MiB
 # In units of a row's mean squared length.
 _PENALTIES = np.logspace(-8, 1, 19)
 
 
+@interruptible
 def ridge(
     matrix: Floats | csr_array, targets: Floats, shares: Floats, penalty: float | None
 ) -> tuple[Floats, float]:

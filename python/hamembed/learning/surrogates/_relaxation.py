@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from hamembed._arrays import Floats
+from hamembed._checks import check_flag
 from hamembed.learning._embedding import Embedding
 from hamembed.learning._fitted import FittedClassifier
 from hamembed.learning._model import Model
@@ -12,7 +13,7 @@ from hamembed.learning._rows import Rows
 from hamembed.learning.surrogates._bound import MAX_STEPS, check_options, relax, windows_for
 from hamembed.learning.surrogates._source import hamiltonians, trained_weights
 from hamembed.learning.surrogates._split import SplitEmbedding
-from hamembed.learning.surrogates._surrogate import Surrogate, check_flag
+from hamembed.learning.surrogates._surrogate import Surrogate
 from hamembed.states import State
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from hamembed._arrays import Floats, Integers
-from hamembed._checks import check_number
+from hamembed._checks import check_flag, check_number
 from hamembed.learning._embedding import Embedding
 from hamembed.learning._fitted import FittedClassifier
 from hamembed.learning._losses import Loss
@@ -17,7 +17,7 @@ from hamembed.learning.surrogates._features import pauli_features
 from hamembed.learning.surrogates._least_squares import ridge
 from hamembed.learning.surrogates._moments import Moments
 from hamembed.learning.surrogates._source import trained_weights
-from hamembed.learning.surrogates._surrogate import Surrogate, check_flag
+from hamembed.learning.surrogates._surrogate import Surrogate
 from hamembed.paulis import PauliSum
 
 

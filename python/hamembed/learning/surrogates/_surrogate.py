@@ -88,8 +88,3 @@ class Surrogate(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if isinstance(self.model, FittedClassifier) and self.model.__sklearn_is_fitted__():
             twin.model = copy.copy(self.model)
         return twin
-
-
-def check_flag(name: str, value: object) -> None:
-    if not isinstance(value, bool | np.bool_):
-        raise TypeError(f"{name} must be True or False, got {value!r}.")

@@ -15,6 +15,7 @@ mod tests;
 use self::terms::Terms;
 use crate::bits::BitRows;
 use crate::error::{Error, Result, expect_count};
+use crate::memory;
 use crate::pauli::Strings;
 use crate::workers::Workers;
 
@@ -97,7 +98,14 @@ fn sweep(
     limit: usize,
     workers: &Workers,
 ) -> Result<Propagated> {
+    // A term is a string, its transposed copy, a coefficient and a hash. One gate can double their
+    // number, and gaps and growth add more.
+    let (term_bytes, mut ensured) = (3 * (16 * generators.width() + 12), 0);
     for (gate, turn) in turns.iter().enumerate().rev() {
+        if terms.len() > ensured {
+            ensured = terms.len() * 5 / 4;
+            memory::ensure(ensured * term_bytes, "Without more truncation, the observable")?;
+        }
         let (sin_cos, ends_run) = match *turn {
             Turn::Radians(angle) => (angle.sin_cos(), true),
             Turn::Quarters(count) => (

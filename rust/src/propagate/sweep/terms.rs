@@ -15,10 +15,10 @@ use crate::error::Result;
 use crate::pauli::{Strings, factors};
 use crate::workers::Workers;
 
-/// Every shard is split once they hold this many terms on average.
-const TERMS_PER_SHARD: usize = 1 << 14;
+/// Every shard is split once they hold this many terms on average. Tests get there sooner.
+const TERMS_PER_SHARD: usize = if cfg!(test) { 1 << 10 } else { 1 << 14 };
 /// A thread is started for each gate, and fewer terms than this would not repay that.
-const TERMS_PER_THREAD: usize = 1 << 16;
+const TERMS_PER_THREAD: usize = 4 * TERMS_PER_SHARD;
 
 pub struct Terms {
     n_qubits: usize,

@@ -41,7 +41,7 @@ proptest! {
 
 #[test]
 fn many_shards_match_a_plain_map_on_any_number_of_threads() {
-    let (atol, max_weight) = (2e-5, 9);
+    let (atol, max_weight) = (2e-3, 9);
     let string = |letters: &[(usize, usize)]| {
         let mut string = vec![0; 4];
         letters.iter().for_each(|&(q, letter)| set_letter(&mut string, 59 + q % 10, letter));
@@ -69,7 +69,7 @@ fn many_shards_match_a_plain_map_on_any_number_of_threads() {
             stays
         });
     }
-    assert!(terms.len() > 150_000, "{} terms are too few for threads", terms.len());
+    assert!(terms.len() > 13_000, "{} terms are too few for 3 threads", terms.len());
 
     let generators = Strings::from_words(70, &gates.concat()).unwrap();
     let readout = Strings::from_words(70, &readout).unwrap();

@@ -1,0 +1,133 @@
+"""What is on record about a round of jobs. docs/file-formats.md describes the fields."""
+
+from __future__ import annotations
+
+import re
+import secrets
+from dataclasses import dataclass, field
+from typing import Any
+
+from hamembed._arrays import Bools, Floats
+from hamembed._checks import (
+    check_bitstrings,
+    check_flag,
+    check_floats,
+    check_integer,
+    check_number,
+    check_type,
+)
+from hamembed.hardware._cost import MAX_EXECUTIONS
+from hamembed.io._archive import Tree
+from hamembed.io._quantum import _product_state
+
+_SKETCH_LENGTH = 7
+_MAX_SECONDS = 1e12  # far past any charge, and far short of an overflow
+
+
+@dataclass
+class Attempt:
+    """One submission. It is on disk, with its tag, before anything is sent.
+
+    `seconds` is the estimate until the charge is `settled`. The client's own retries can turn one
+    submission into several jobs.
+    """
+
+    seconds: float
+    tag: str = field(default_factory=lambda: f"hamembed-{secrets.token_hex(10)}")
+    job_ids: list[str] = field(default_factory=list)
+    session: str | None = None
+    settled: bool = False
+    failed: bool = False
+
+
+@dataclass
+class Part:
+    """As much of a round as one job can take."""
+
+    circuits: list[int]
+    shots: int
+    estimate: int
+    attempts: list[Attempt] = field(default_factory=list)
+
+    @property
+    def attempt(self) -> Attempt | None:
+        """The submission that has not failed, if there is one."""
+        return self.attempts[-1] if self.attempts and not self.attempts[-1].failed else None
+
+
+@dataclass
+class SessionUse:
+    """A session, which is charged for all the time that it is active."""
+
+    id: str
+    seconds: float = 0.0
+    closed: bool = False
+
+
+@dataclass
+class Round:
+    """The sampling for one solve. `key` and `sketch` recognise that solve when it comes again."""
+
+    key: str
+    sketch: Floats
+    basis: Floats | None
+    references: Bools
+    n_terms: int
+    parts: list[Part]
+    sessions: list[SessionUse] = field(default_factory=list)
+    number: int = 0
+
+    @property
+    def file_name(self) -> str:
+        return f"round-{self.number:05}.npz"
+
+
+def restore_round(tree: Tree) -> Round:
+    references = check_bitstrings(tree["references"])
+    basis = tree["basis"]
+    return Round(
+        check_type("the key", tree["key"], str),
+        check_floats("the sketch", tree["sketch"], (_SKETCH_LENGTH,)),
+        None if basis is None else _product_state(basis, references.shape[1]).bloch,
+        references,
+        check_integer("the number of terms", tree["n_terms"], least=0),
+        [_restore_part(part) for part in _list(tree, "parts", least=1)],
+        [_restore_session(use) for use in _list(tree, "sessions")],
+        check_integer("the round's number", tree["number"]),
+    )
+
+
+def _restore_part(tree: Tree) -> Part:
+    return Part(
+        [check_integer("a circuit", index, least=0) for index in _list(tree, "circuits", least=1)],
+        check_integer("the shots", tree["shots"], most=MAX_EXECUTIONS),
+        check_integer("an estimate", tree["estimate"], most=_MAX_SECONDS),
+        [_restore_attempt(attempt) for attempt in _list(tree, "attempts")],
+    )
+
+
+def _restore_attempt(tree: Tree) -> Attempt:
+    if not re.fullmatch(r"hamembed-[0-9a-f]{20}", tree["tag"]):  # it names a file
+        raise ValueError("a tag is not one of ours")
+    return Attempt(
+        check_number("a charge", tree["seconds"], most=_MAX_SECONDS),
+        tree["tag"],
+        [check_type("a job's id", job_id, str) for job_id in _list(tree, "job_ids")],
+        None if tree["session"] is None else check_type("a session's id", tree["session"], str),
+        check_flag("settled", tree["settled"]),
+        check_flag("failed", tree["failed"]),
+    )
+
+
+def _restore_session(tree: Tree) -> SessionUse:
+    return SessionUse(
+        check_type("a session's id", tree["id"], str),
+        check_number("a charge", tree["seconds"], most=_MAX_SECONDS),
+        check_flag("closed", tree["closed"]),
+    )
+
+
+def _list(tree: Tree, key: str, *, least: int = 0) -> list[Any]:
+    values = check_type(key, tree[key], list)
+    check_integer(f"the number of {key}", len(values), least=least)
+    return values
