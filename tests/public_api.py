@@ -74,7 +74,7 @@ def signature_of(function, *, bound=False):
 
 def documented_attributes(cls):
     section = re.search(
-        r"^Attributes\n-+\n(.*?)(?=^.+\n-+$|\Z)",
+        r"^Attributes\n-+\n(.*?)(?=^[^\n]+\n-+$|\Z)",
         inspect.cleandoc(cls.__doc__ or ""),
         re.MULTILINE | re.DOTALL,
     )
@@ -137,19 +137,21 @@ def returned_classes(thing):
         parts = [m for base in bases for name, m in vars(base).items() if is_public(name)]
         for base in bases:
             fields = inspect.get_annotations(base)
-            yield from classes_named([hint for name, hint in fields.items() if is_public(name)])
+            hints = [hint for name, hint in fields.items() if is_public(name)]
+            yield from classes_named(hints, base)
     for part in parts:
         for wrapper in ("__func__", "fget", "func"):
             part = getattr(part, wrapper, part)  # noqa: PLW2901
         if inspect.isfunction(part):
-            yield from classes_named(inspect.get_annotations(part).get("return"))
+            yield from classes_named(inspect.get_annotations(part).get("return"), part)
 
 
-def classes_named(annotation):
+def classes_named(annotation, owner):
     # By name, since an annotation may be a string that only a type checker can resolve.
     modules = [module for name, module in sys.modules.items() if name.startswith("hamembed.")]
     for word in re.findall(r"\b[A-Z]\w+", str(annotation)):
-        found = (vars(module).get(word) for module in modules)
+        home = sys.modules[owner.__module__]
+        found = (vars(m).get(word) for m in ([home] if word in vars(home) else modules))
         yield from filter(is_ours, set(filter(inspect.isclass, found)))
 
 

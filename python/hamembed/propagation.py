@@ -18,7 +18,7 @@ from hamembed.paulis import PauliSum
 from hamembed.states import State
 from hamembed.states._product import ProductState
 
-__all__ = ["Propagated", "Propagator", "propagate"]
+__all__ = ["Propagator", "propagate"]
 
 _MAX_TERMS = 1 << 23
 _MAX_STRING_BYTES = 256 << 20

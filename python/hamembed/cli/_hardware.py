@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from hamembed.cli._messages import counted, note, printable
 
 if TYPE_CHECKING:
-    from hamembed.hardware import Cost
+    from hamembed.hardware._cost import Cost
     from hamembed.solvers import SKQD
 
 SKQD_NAME = "skqd"

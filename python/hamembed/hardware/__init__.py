@@ -1,6 +1,5 @@
 """Samples from IBM Quantum and from simulators, for `hamembed.solvers.SKQD`."""
 
-from hamembed.hardware._cost import Cost
 from hamembed.hardware._errors import BudgetSpentError, DeviceError
 
-__all__ = ["BudgetSpentError", "Cost", "DeviceError"]
+__all__ = ["BudgetSpentError", "DeviceError"]

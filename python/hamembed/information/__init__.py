@@ -1,6 +1,6 @@
 """Quantum information, and learners as instruments. Logarithms are natural."""
 
-from hamembed.information._capacity import Capacity, capacity
+from hamembed.information._capacity import capacity
 from hamembed.information._cq_state import CQState
 from hamembed.information._divergences import (
     hockey_stick,
@@ -16,7 +16,6 @@ from hamembed.information._petz import PetzRecovery
 
 __all__ = [
     "CQState",
-    "Capacity",
     "Generalization",
     "Instrument",
     "Learner",

@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 
 from hamembed._arrays import Floats
 from hamembed._threads import use_threads
-from hamembed.hardware import Cost
+from hamembed.hardware._cost import Cost
 from hamembed.io._atomic import StrPath
 from hamembed.learning._checkpoint import Checkpoint
 from hamembed.learning._fitted import FittedClassifier

@@ -1,8 +1,8 @@
 """Exact differential privacy of quantum states and learners."""
 
 from hamembed.information import hockey_stick
-from hamembed.privacy._admissibility import Admissibility, admissibility
-from hamembed.privacy._check import Condition, PrivacyCheck, Witness, check, check_encoding
+from hamembed.privacy._admissibility import admissibility
+from hamembed.privacy._check import check, check_encoding
 from hamembed.privacy._curve import PrivacyCurve
 from hamembed.privacy._epsilon import least_epsilon
 from hamembed.privacy._least_noise import least_noise
@@ -15,18 +15,13 @@ from hamembed.privacy._mechanisms import (
     weight_measurement,
 )
 from hamembed.privacy._plots import plot_curves
-from hamembed.privacy._report import Report, analyze
+from hamembed.privacy._report import analyze
 from hamembed.privacy._simulation import simulation_error
 
 __all__ = [
-    "Admissibility",
-    "Condition",
-    "PrivacyCheck",
     "PrivacyCurve",
     "PrivacySpent",
     "Release",
-    "Report",
-    "Witness",
     "admissibility",
     "analyze",
     "check",

@@ -9,8 +9,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from hamembed._checks import check_choice, check_flag, check_integer, check_number
-from hamembed.hardware import Cost
 from hamembed.hardware._backends import backend_name, check_backend, is_real
+from hamembed.hardware._cost import Cost
 from hamembed.hardware._source import MODES, Source
 from hamembed.io._atomic import StrPath
 from hamembed.paulis import PauliSum

@@ -12,7 +12,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from hamembed._arrays import Bools, Floats
-from hamembed.hardware import Cost
+from hamembed.hardware._cost import Cost
 from hamembed.io._atomic import StrPath
 from hamembed.learning._fitted import FittedClassifier
 from hamembed.learning._fitting import fit_whole, rehearse
