@@ -1,7 +1,7 @@
 """Reads Pauli strings that users give as letters."""
 
 import reprlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -15,16 +15,17 @@ MAX_WORDS = 1 << 27  # of packed strings, which is 1 GiB
 _X_BITS, _Z_BITS = str.maketrans("IXYZ", "0110"), str.maketrans("IXYZ", "0011")
 
 
-def strings_from_labels(n_qubits: int, labels: Iterable[str]) -> Strings:
+def strings_from_labels(n_qubits: int, labels: Collection[str]) -> Strings:
     """Pack labels that have a letter for every qubit, the last for qubit 0."""
     checked = (_check_letters(label, n_qubits) for label in labels)
     masks = ((int(s.translate(_X_BITS), 2), int(s.translate(_Z_BITS), 2)) for s in checked)
-    return _pack(n_qubits, masks)
+    return _pack(n_qubits, len(labels), masks)
 
 
-def strings_from_letters(n_qubits: int, terms: Iterable[Sequence[Any]]) -> Strings:
-    """Pack strings that are given as letters and the qubits on which they act."""
-    return _pack(n_qubits, (_masks(letters, qubits, n_qubits) for letters, qubits in terms))
+def strings_from_letters(n_qubits: int, terms: Collection[Sequence[Any]]) -> Strings:
+    """Pack strings that are given as letters and then the qubits on which they act."""
+    masks = (_masks(letters, qubits, n_qubits) for letters, qubits, *_ in terms)
+    return _pack(n_qubits, len(terms), masks)
 
 
 def check_entries(name: str, entries: Any, parts: tuple[str, ...]) -> Iterator[Sequence[Any]]:
@@ -76,14 +77,14 @@ def _masks(letters: object, qubits: object, n_qubits: int) -> tuple[int, int]:
     return x, z
 
 
-def _pack(n_qubits: int, masks: Iterable[tuple[int, int]]) -> Strings:
+def _pack(n_qubits: int, count: int, masks: Iterable[tuple[int, int]]) -> Strings:
     width, packed = n_words(check_qubit_count(n_qubits)), bytearray()
+    if count > (limit := MAX_WORDS // (2 * width)):
+        raise MemoryError(
+            f"The Pauli strings are too large for memory: the limit on {n_qubits} qubits is "
+            f"{limit} of them."
+        )
     for x, z in masks:
         packed += (x | z << 64 * width).to_bytes(16 * width, "little")
-        if len(packed) > 8 * MAX_WORDS:
-            raise MemoryError(
-                f"The Pauli strings are too large for memory: the limit on {n_qubits} qubits is "
-                f"{MAX_WORDS // (2 * width)} of them."
-            )
     words = np.frombuffer(packed, "<u8").astype(np.uint64, copy=False)
     return Strings(int(n_qubits), words.reshape(-1, 2 * width))

@@ -64,7 +64,7 @@ class PauliSum:
         {'ZIX': 1.5}
         """
         triples = list(check_entries("terms", terms, ("letters", "qubits", "coefficient")))
-        strings = strings_from_letters(n_qubits, (triple[:2] for triple in triples))
+        strings = strings_from_letters(n_qubits, triples)
         return cls._merged(strings, _check_coeffs(triple[2] for triple in triples))
 
     @classmethod

@@ -44,10 +44,10 @@ class Circuit:
 
     def __init__(self, n_qubits: int, rotations: Iterable[tuple[str, Sequence[int]]]) -> None:
         limit = most_gates(check_qubit_count(n_qubits))
-        pairs = check_entries("rotations", rotations, ("letters", "qubits"))
-        self._generators = strings_from_letters(n_qubits, islice(pairs, limit))
-        if next(pairs, None) is not None:
+        entries = check_entries("rotations", rotations, ("letters", "qubits"))
+        if len(pairs := list(islice(entries, limit + 1))) > limit:
             raise ValueError(f"The number of gates passes the limit of {limit}.")
+        self._generators = strings_from_letters(n_qubits, pairs)
         self._angle_map = AngleMap.plain(len(self._generators))
 
     @classmethod
