@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from hamembed._checks import check_floats, check_integer, check_number, check_type
+from hamembed._checks import check_flag, check_floats, check_integer, check_number, check_type
 from hamembed.io._archive import Format, Tree
 from hamembed.io._atomic import StrPath
 from hamembed.io._quantum import restore_state, store_state
@@ -98,8 +98,9 @@ class Checkpoint:
         seed = check_integer("the seed", tree["seed"], least=0, most=2**31)
         progress = None if tree["progress"] is None else _restore_progress(seed, tree["progress"])
         fingerprint = check_type("the fingerprint", tree["fingerprint"], str)
-        trials = [_restore_trial(trial) for trial in tree["trials"]]
-        return cls(path, seed, fingerprint, trials, progress, bool(tree["finished"]))
+        trials = [_restore_trial(trial) for trial in check_type("trials", tree["trials"], list)]
+        finished = check_flag("finished", tree["finished"])
+        return cls(path, seed, fingerprint, trials, progress, finished)
 
 
 def _fingerprint(settings: Mapping[str, Any], rows: Rows) -> str:

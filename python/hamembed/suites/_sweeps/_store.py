@@ -53,7 +53,7 @@ class Store:
 
     def _restore(self, content: Tree) -> tuple[str, Measurement, str]:
         measurement = Measurement(
-            [plain(row) for row in content["rows"]],
+            [plain(row) for row in check_type("rows", content["rows"], list)],
             check_number("cpu_seconds", content["cpu_seconds"]),
             {name: check_type("a version", v, str) for name, v in content["versions"].items()},
         )
