@@ -1,4 +1,5 @@
 import multiprocessing
+import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,8 +9,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import oracles
-from hamembed import Circuit, PauliSum, Propagator, State, solvers
+from hamembed import Circuit, PauliSum, Propagator, State, load, solvers
 from hamembed._threads import count_threads, use_threads
+from small_fits import assert_same_fit, blobs, small
 
 
 def propagate(n_jobs):
@@ -74,16 +76,54 @@ def test_python_threads_can_share_a_plan_and_a_state():
     assert_array_equal(actual, [plan.expectation(angles, state) for angles in batches])
 
 
-@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
-def test_a_forked_child_can_use_threads():
-    expected = scores()
-    child = multiprocessing.get_context("fork").Process(
-        target=lambda: assert_array_equal(scores(), expected), daemon=True
-    )
+@pytest.mark.parametrize("solver", ["mean-field", "dmrg", "iterative", "exact"])
+def test_python_threads_can_predict_at_once(solver, tmp_path):
+    fitted = small(n_qubits=6, n_layers=2, n_epochs=2, solver=solver).fit(*blobs(n_classes=3))
+    fitted.save(tmp_path / "model")
+    model, start = load(tmp_path / "model"), threading.Barrier(4)  # with nothing yet cached
+    batches = np.random.default_rng(0).normal(size=(12, 200, 2))
+
+    def predict(X):
+        start.wait(60)
+        return model.predict_proba(X)
+
+    with ThreadPoolExecutor(4) as pool:
+        actual = list(pool.map(predict, batches))
+    assert_array_equal(actual, [fitted.predict_proba(X) for X in batches])
+
+
+def run_forked(check):
+    if "fork" not in multiprocessing.get_all_start_methods():
+        pytest.skip("needs fork")
+    child = multiprocessing.get_context("fork").Process(target=check, daemon=True)
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # about forking
         child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+def test_a_forked_child_can_use_threads():
+    expected = scores()
+    run_forked(lambda: assert_array_equal(scores(), expected))
+
+
+def test_a_child_forked_in_the_middle_of_a_fit_can_fit_and_predict():
+    (X, y), meeting = blobs(), threading.Barrier(2)
+    expected = small(n_jobs=2).fit(X, y)
+
+    def pause(epoch):
+        if epoch.index == 0:
+            meeting.wait(60)
+            meeting.wait(120)
+
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(small(n_jobs=2, callback=pause).fit, X, y)
+        meeting.wait(60)
+        try:
+            run_forked(lambda: assert_same_fit(small(n_jobs=2).fit(X, y), expected, X))
+        finally:
+            meeting.wait(60)
+    assert_same_fit(running.result(), expected, X)
 
 
 def test_n_jobs_follows_scikit_learn(monkeypatch):

@@ -1,7 +1,9 @@
 """Paid jobs are neither lost nor repeated, whatever fails."""
 
+import errno
 import logging
 import multiprocessing
+import os
 import pickle
 import shutil
 import signal
@@ -136,6 +138,25 @@ def test_a_lasting_fault_keeps_the_job(server, directory, faults, cause):
     server.faults = {}
     assert solver_on(server, directory).solve(H).dimension > 1
     assert len(server.jobs) == 1
+
+
+@pytest.mark.parametrize("event", ["refresh", "after program_run", "job_results"])
+def test_a_disk_that_fills_loses_and_repeats_no_job(server, directory, monkeypatch, event):
+    def refuse(_descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    solver_on(server, directory).solve(H)
+    earlier = {path: path.read_bytes() for path in directory.iterdir()}
+    other = H + PauliSum({"ZIZ": 1.0})
+    with monkeypatch.context() as patch:
+        server.faults = {(event, "always"): lambda: patch.setattr(os, "fsync", refuse)}
+        with pytest.raises(OSError, match="No space left"):
+            solver_on(server, directory).solve(other)
+    assert len(server.jobs) == (1 if event == "refresh" else 2)
+    assert {path: path.read_bytes() for path in earlier} == earlier
+    server.faults, solver = {}, solver_on(server, directory)
+    assert solver.solve(other).dimension > 1
+    assert (len(server.jobs), solver.qpu_seconds_used) == (2, 6)
 
 
 def test_an_interrupt_leaves_the_job_to_run(server, directory):
