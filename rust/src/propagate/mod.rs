@@ -24,8 +24,10 @@ mod sweep;
 mod tests;
 mod tracer;
 mod values;
+mod work;
 
 pub use batch::{Angles, Probe};
 pub use lanes::instruction_sets;
 pub use plan::Plan;
 pub use sweep::{Propagated, Truncation, Turn, propagate};
+pub use work::Work;
