@@ -15,8 +15,8 @@ use crate::workers::{Workers, split};
 /// Tasks hold whole vectors of the widest instruction set.
 const WIDEST: usize = 8;
 /// A cone is summed over this many vectors of rows at most before its lanes are added up. More would
-/// save additions, but push the rows' matrices out of the second-level cache.
-const VECTORS_PER_SUM: usize = 8;
+/// save additions, but push the rows' matrices out of the cache, and leave too few tasks.
+const VECTORS_PER_SUM: usize = 16;
 /// The vectors of rows that go through a cone together while it is summed.
 const TOGETHER: usize = 2;
 /// Bounds on the partial sums of one call, on their values, and on the vectors of a task's matrices.
