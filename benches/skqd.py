@@ -17,7 +17,7 @@ from hamembed.suites import load_fashion_mnist
 from hamembed.suites._protocol import split_rows
 
 SHOTS = 4 * 4096
-NOISY_SHOTS = 256
+NOISY_QUBITS, NOISY_SHOTS = 12, 256
 
 
 def energy() -> None:
@@ -74,8 +74,8 @@ def circuits() -> None:
 
 
 def noisy() -> None:
-    """Train at 50 qubits, sampling only at the end, and print the final energy and accuracy."""
-    X, y = load_fashion_mnist(50)
+    """Train a small model, sampling only at the end, and print the final energy and accuracy."""
+    X, y = load_fashion_mnist(NOISY_QUBITS)
     train, test = split_rows(y, 0)
 
     class Recording:
@@ -86,7 +86,7 @@ def noisy() -> None:
             return MeanField(tol=1e-8, random_state=0).solve(h, initial)
 
     recording = Recording()
-    model = HamiltonianEmbeddingClassifier(50, random_state=0, n_jobs=1)
+    model = HamiltonianEmbeddingClassifier(random_state=0, n_jobs=1)
     for backend in (None, "random-flips", "fake_pittsburgh", "fake_pittsburgh+noise"):
         solver = backend and SKQD(backend, every="end", shots=NOISY_SHOTS, random_state=0)
         start = time.process_time()

@@ -2,6 +2,13 @@
 
 The two sides take turns, so both meet the same load; each keeps its best CPU time. Compiling
 the circuit is left out on both sides, except in the whole fit. Exits 1 if a target is missed.
+
+Two more peers have requirements of their own:
+
+    for peer in pauli-propagator fulqrum; do
+        python -m venv peers/$peer && peers/$peer/bin/pip install $peer
+    done
+    python benches/speed.py --environments peers
 """
 
 import os
@@ -15,6 +22,7 @@ import argparse
 import json
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -83,7 +91,20 @@ def check_timed_gradient(
     assert_allclose(slopes[-1], (above - below) / 2, rtol=0, atol=1e-11)
 
 
-def race(n_rounds: int) -> tuple[dict[str, tuple[float, float]], list[dict[str, float]]]:
+def run_outside(environments: Path, peer: str, **problem: Any) -> tuple[np.ndarray, float]:
+    """Return the answer and the time of a peer in `outside_peers.py`."""
+    script = Path(__file__).with_name("outside_peers.py")
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(Path(folder, "problem.npz"), n_qubits=workload.N_QUBITS, **problem)
+        subprocess.run([environments / peer / "bin/python", script, peer, folder], check=True)
+        with np.load(Path(folder, "answer.npz")) as result:
+            print(f"{peer} {result['version']}")
+            return result["answer"], float(result["seconds"])
+
+
+def race(
+    n_rounds: int, environments: Path | None
+) -> tuple[dict[str, tuple[float, float]], list[dict[str, float]]]:
     """Return our best time and the peer's for each job, and the cost of every whole fit."""
     plan = workload.compile_plan()
     build = Timer(lambda: plan.weighted_sum(RING_ANGLES, workload.WEIGHTS) + workload.OFFSET)
@@ -114,14 +135,30 @@ def race(n_rounds: int) -> tuple[dict[str, tuple[float, float]], list[dict[str, 
     check_timed_gradient(plan, state, gradient.answer, peer_h)
     energies = [solve.answer.energy, solve.answer.state.expectation(h)]
     assert_allclose(energies, peer_solve.answer, rtol=0, atol=1e-9)
-    return {job: (min(a.times), min(b.times)) for job, (a, b) in pairs.items()}, fits
+    times = {job: (min(a.times), min(b.times)) for job, (a, b) in pairs.items()}
+    if environments:
+        table, seconds = run_outside(
+            environments,
+            "pauli-propagator",
+            letters=[letters for letters, _ in workload.GATES],
+            first_qubits=[qubits[0] for _, qubits in workload.GATES],
+            angles=workload.ANGLES,
+        )
+        check_gradient_in_zeros(plan, (table[:, 0], table[:, 1:]))
+        times["pauli-propagator"] = times["gradient"][0], seconds
+        energy, seconds = run_outside(environments, "fulqrum", masks=masks, **vars(peer_h))
+        assert_allclose(solve.answer.energy, energy, rtol=0, atol=1e-9)
+        times["fulqrum"] = times["solve"][0], seconds
+    return times, fits
 
 
 def main() -> int:
     """Print each ratio beside its target."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=integer_between(1, 1000), default=5, help="default: 5")
-    times, fits = race(parser.parse_args().rounds)
+    parser.add_argument("--environments", type=Path, help="a folder with one for each other peer")
+    options = parser.parse_args()
+    times, fits = race(options.rounds, options.environments)
     times["fit"] = (
         min(fit["seconds"] for fit in fits),
         PEER_EPOCHS * (times["build"][1] + times["gradient"][1]),
@@ -138,6 +175,11 @@ def main() -> int:
         met.append(theirs / ours >= target)
         figures = f"{1e3 * ours:,.1f} ms", f"{1e3 * theirs:,.0f} ms", f"{theirs / ours:.1f}x"
         rows.append((name, *figures, f"{target}x", "met" if met[-1] else "MISSED", peer))
+    for peer, name in (("pauli-propagator", "Values and gradients"), ("fulqrum", "Solve")):
+        if peer in times:
+            ours, theirs = times[peer]
+            figures = f"{1e3 * ours:,.1f} ms", f"{1e3 * theirs:,.0f} ms", f"{theirs / ours:.1f}x"
+            rows.append((name, *figures, "", "", peer))
     megabytes = max(fit["peak_bytes"] for fit in fits) / 1e6
     met.append(megabytes < MAX_MEGABYTES)
     figures = f"{megabytes:.0f} MB", "", "", f"{MAX_MEGABYTES} MB"

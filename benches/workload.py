@@ -34,11 +34,11 @@ def in_ring_order(columns: np.ndarray) -> np.ndarray:
     return np.concatenate([rotations, layers[:, :, 3]], axis=2).reshape(columns.shape)
 
 
-def compile_plan() -> Propagator:
-    """Compile the workload's circuit and readout, for one thread."""
+def compile_plan(n_jobs: int = 1) -> Propagator:
+    """Compile the workload's circuit and readout."""
     terms = [("Z", [q], 1 / N_QUBITS) for q in range(N_QUBITS)]
     readout = PauliSum.from_qiskit(SparsePauliOp.from_sparse_list(terms, N_QUBITS))
-    return Propagator(Circuit.ring(n_qubits=N_QUBITS, n_layers=N_LAYERS), readout, n_jobs=1)
+    return Propagator(Circuit.ring(n_qubits=N_QUBITS, n_layers=N_LAYERS), readout, n_jobs=n_jobs)
 
 
 def unpack(masks: np.ndarray) -> np.ndarray:
