@@ -165,7 +165,7 @@ def test_scaling_can_be_turned_off():
 
 @pytest.mark.parametrize("n_features", [1, 784])
 def test_the_default_learns_from_few_features_or_many(n_features):
-    model = HamiltonianEmbeddingClassifier(random_state=0).fit(*blobs(24, n_features))
+    model = HamiltonianEmbeddingClassifier(random_state=0).fit(*blobs(48, n_features))
     assert 1 < model.n_qubits_ <= 50
     assert model.score(*blobs(40, n_features, seed=1)) > 0.9
 

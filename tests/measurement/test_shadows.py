@@ -142,7 +142,7 @@ def test_impossible_requests_are_refused():
         classical_shadow(shadow, shots=1)
     with pytest.raises(MemoryError, match="too many"):
         classical_shadow(State.zeros(50), shots=10**12)
-    with pytest.raises(ValueError, match="count"):
+    with pytest.raises(ValueError, match="shots must be from 1 to"):
         shadow_circuits(State.zeros(50), shots=10**9)
     with pytest.raises(ValueError, match="measure the moments directly"):
         shadow_shots(PauliSum({"X" * 1000: 1.0}), precision=0.1)

@@ -59,15 +59,15 @@ def capacity(
         blocks = as_ensemble(states, test_dimension)
     information = Information(blocks, test_dimension)
     point = best = information.at(np.full(len(blocks), 1 / len(blocks)))
-    upper = point.scores.max()
+    upper = float(point.scores.max())
     slacks = upper - point.scores + (upper - point.value)
     for _ in range(_MAX_STEPS):
         if upper + _ROUNDING - best.value <= precision:
             break
         point, slacks = _step(information, point, slacks, precision)
-        upper = min(upper, point.scores.max())
+        upper = min(upper, float(point.scores.max()))
         best = point if point.value >= best.value else best
-    upper = max(float(upper), best.value) + _ROUNDING
+    upper = max(upper, best.value) + _ROUNDING
     return Capacity(lower=best.value, upper=upper, prior=best.prior)
 
 

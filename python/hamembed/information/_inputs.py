@@ -39,7 +39,7 @@ def as_list(name: str, values: object) -> list[Any]:
     return items
 
 
-def as_numbers(name: str, value: object) -> Matrices:
+def as_numbers(name: str, value: Any) -> Matrices:
     """Return a new array of finite numbers, real unless some imaginary part is not zero."""
     array = as_array(name, value)
     if array.dtype.kind not in "biufc":
@@ -68,7 +68,7 @@ def as_state(name: str, value: object) -> Matrices:
     total = float(trace(matrix))
     if abs(total - 1) > slack:
         raise ValueError(f"{name} is not a state: its trace is {total:.10g}, not 1.")
-    return matrix / total
+    return np.asarray(matrix / total)
 
 
 def as_density_matrix(name: str, value: object) -> Matrices:

@@ -89,7 +89,7 @@ def noised_scaling(
     means = np.clip(means, np.where(numeric, -1, 0), 1)
     # Centring the distances on 1/2 halves their norm.
     terms = np.minimum(np.abs(values - means), 1)[:, numeric] - 0.5
-    distances, noise = noised_mean(SPREADS, terms, math.sqrt(max(numeric.sum(), 1)) / 2)
+    distances, noise = noised_mean(SPREADS, terms, math.sqrt(max(int(numeric.sum()), 1)) / 2)
     distances, doubt = _shrunk(distances + 0.5, noise, guess=_USUAL_DISTANCE)
     # Too small a spread would magnify a feature, which does more harm than too large a one.
     distances = np.maximum(distances, max(2 * doubt, _LEAST_DISTANCE))

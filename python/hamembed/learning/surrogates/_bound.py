@@ -118,7 +118,7 @@ class _Dual:
         return -value / self._unit, -self._centred(traces[self._shared])
 
     def _slots(self, shifts: Floats) -> Floats:
-        slots = self._even.copy()
+        slots: Floats = self._even.copy()
         slots[self._shared] += self._unit * self._centred(shifts)
         return slots
 
