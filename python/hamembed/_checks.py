@@ -61,6 +61,11 @@ def check_flag(name: str, value: object) -> bool:
     return bool(value)
 
 
+def check_callback(callback: object) -> None:
+    if callback is not None and not callable(callback):
+        raise TypeError(f"callback must be callable, got {reprlib.repr(callback)}.")
+
+
 def check_type(name: str, value: object, kind: type[T]) -> T:
     if not isinstance(value, kind):
         raise TypeError(f"{name} must be a {kind.__name__}, got {type(value).__name__}.")

@@ -141,6 +141,7 @@ def _train(args: argparse.Namespace) -> Problem:
 
     from hamembed.cli._saved_model import SavedModel
     from hamembed.cli._training_table import read_training_table
+    from hamembed.learning._rows import choose_held_out
 
     if args.checkpoint is not None:
         others = {"table": args.table} | ({} if args.test is None else {"test table": args.test})
@@ -151,10 +152,7 @@ def _train(args: argparse.Namespace) -> Problem:
         saved = SavedModel(classifier.fit(X, y), layout)
         test = saved.read_labelled_rows(args.test, header=args.header, target=None)
         return classifier, X, y, *test
-    held, rng = np.zeros(len(y), bool), np.random.default_rng(args.seed)
-    for label in np.unique(y):
-        members = rng.permutation(np.flatnonzero(y == label))
-        held[members[: min(round(args.test_fraction * len(members)), len(members) - 1)]] = True
+    held = choose_held_out(y, args.test_fraction, np.random.default_rng(args.seed))
     if not held.any():
         raise ValueError(f"--test-fraction {args.test_fraction:g} holds out no row; raise it.")
     note(f"Training on {counted(int((~held).sum()), 'row')}, and testing on {held.sum():,}.")

@@ -66,6 +66,16 @@ def add_table(parser: argparse.ArgumentParser, *, optional: bool = False) -> Non
     )
 
 
+def add_labelled_table(parser: argparse.ArgumentParser, *, optional: bool = False) -> None:
+    """Add a TABLE that tests a saved model, and ``--target``."""
+    add_table(parser, optional=optional)
+    parser.add_argument(
+        "--target",
+        metavar="COLUMN",
+        help="TABLE's column of labels, by name or by number from 0 (default: as in training)",
+    )
+
+
 def add_model(parser: argparse.ArgumentParser) -> None:
     """Add MODEL."""
     parser.add_argument(

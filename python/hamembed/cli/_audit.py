@@ -8,10 +8,9 @@ import textwrap
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from tqdm import tqdm
-
 from hamembed.cli._arguments import add_command, add_json, integer_between
 from hamembed.cli._private import DEFAULT_DELTA, NEIGHBOURS
+from hamembed.cli._progress import counting_bar
 from hamembed.cli._table import format_table
 
 if TYPE_CHECKING:
@@ -60,12 +59,7 @@ def register(commands: Commands) -> None:
 def _run(args: argparse.Namespace) -> int:
     from hamembed.suites._audit import audit
 
-    with tqdm(desc="Auditing", unit="run", leave=False, disable=None) as bar:
-
-        def advance(_done: int, total: int) -> None:
-            bar.total = total
-            bar.update()
-
+    with counting_bar("Auditing", "run") as advance:
         result = audit(
             args.epsilon,
             args.delta,

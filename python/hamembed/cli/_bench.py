@@ -6,8 +6,6 @@ import argparse
 import json
 from typing import TYPE_CHECKING, Any
 
-from tqdm import tqdm
-
 from hamembed.cli._arguments import SOLVERS, add_jobs, add_json, integer_between
 from hamembed.cli._hardware import (
     SKQD_NAME,
@@ -19,6 +17,7 @@ from hamembed.cli._hardware import (
     usage_line,
 )
 from hamembed.cli._messages import NOTHING_QUANTUM
+from hamembed.cli._progress import counting_bar
 from hamembed.cli._scores import accuracy_and_time, scores_as_dict
 from hamembed.cli._suites import SuiteParser, register_suites
 from hamembed.cli._table import format_table
@@ -118,12 +117,7 @@ def _run_fashion_mnist(args: argparse.Namespace) -> None:
     if args.dry_run:
         print(format_cost(args, fashion_mnist_cost(**options)))
         return
-    with reporting_jobs(), tqdm(desc="Training", unit="epoch", leave=False, disable=None) as bar:
-
-        def advance(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
-
+    with reporting_jobs(), counting_bar("Training", "epoch") as advance:
         result = run_fashion_mnist(**options, callback=advance)
     if args.json:
         print(json.dumps(_as_dict(args, seeds, result) | usage_facts(skqd), allow_nan=False))

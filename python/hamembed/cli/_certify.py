@@ -7,8 +7,8 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hamembed.cli._arguments import add_command, add_jobs, add_json, add_model, add_table
-from hamembed.cli._messages import listing, note
+from hamembed.cli._arguments import add_command, add_jobs, add_json, add_labelled_table, add_model
+from hamembed.cli._messages import note
 from hamembed.cli._paths import check_writable
 
 if TYPE_CHECKING:
@@ -31,12 +31,7 @@ def register(commands: Commands) -> None:
     )
     parser.set_defaults(run=_run)
     add_model(parser)
-    add_table(parser)
-    parser.add_argument(
-        "--target",
-        metavar="COLUMN",
-        help="TABLE's column of labels, by name or by number from 0 (default: as in training)",
-    )
+    add_labelled_table(parser)
     parser.add_argument(
         "--confidence",
         type=float,
@@ -69,11 +64,6 @@ def _run(args: argparse.Namespace) -> None:
 
     saved = SavedModel.load(args.model, n_jobs=args.jobs)
     X, y = saved.read_labelled_rows(args.table, header=args.header, target=args.target)
-    if set(known := saved.classifier.classes_.tolist()).isdisjoint(y):
-        raise ValueError(
-            f"Expected labels among {listing(known)}, got {listing(dict.fromkeys(y))}. "
-            "Name the column of labels with --target."
-        )
     certificate = certify(
         saved.classifier, X, y, confidence=args.confidence, feature_bound=args.feature_bound
     )

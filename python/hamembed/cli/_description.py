@@ -9,14 +9,9 @@ from hamembed.cli._messages import NOTHING_QUANTUM, counted, listing, printable
 from hamembed.cli._saved_model import feature_names
 from hamembed.cli._training_table import Layout
 from hamembed.learning._fitted import FittedClassifier
-from hamembed.states._product import ProductState
+from hamembed.states._product import are_products
 
 _N_MOST_USED = 5
-
-
-def is_product_state(model: FittedClassifier) -> bool:
-    """Return whether every register's state is held as one state per qubit."""
-    return model.n_qubits_ == 1 or all(isinstance(state, ProductState) for state in model.states_)
 
 
 def describe(model: FittedClassifier, layout: Layout | None) -> dict[str, Any]:
@@ -36,7 +31,7 @@ def describe(model: FittedClassifier, layout: Layout | None) -> dict[str, Any]:
         "n_angles": model.circuit_.n_angles,
         "n_registers": len(model.states_),
         "n_weights": model.weights_.size,
-        "product_state": is_product_state(model),
+        "product_state": are_products(model.states_),
         "chosen_settings": getattr(model, "best_params_", None),
         "training_accuracy": None
         if confusion is None

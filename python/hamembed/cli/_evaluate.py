@@ -56,8 +56,8 @@ def register(commands: Commands) -> None:
 
 
 def _run(args: argparse.Namespace) -> None:
-    from hamembed.cli._description import is_product_state
     from hamembed.cli._training_table import read_training_table
+    from hamembed.states._product import are_products
     from hamembed.suites._comparison import compare
 
     X, y, layout = read_training_table(args)
@@ -66,7 +66,7 @@ def _run(args: argparse.Namespace) -> None:
     product_states = []
 
     def after_fold(index: int, model: FittedClassifier, so_far: Comparison) -> None:
-        product_states.append(is_product_state(model))
+        product_states.append(are_products(model.states_))
         scores = (f"{name} {trial.scores.accuracies[-1]:.3f}" for name, trial in _trials(so_far))
         note(f"Fold {index + 1} of {len(folds)}: {', '.join(scores)}")
 

@@ -7,7 +7,7 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hamembed.cli._arguments import add_command, add_jobs, add_json, add_model, add_table
+from hamembed.cli._arguments import add_command, add_jobs, add_json, add_labelled_table, add_model
 from hamembed.cli._messages import counted, listing, note, printable
 from hamembed.cli._paths import check_writable
 from hamembed.cli._table import format_table
@@ -34,12 +34,7 @@ def register(commands: Commands) -> None:
     )
     parser.set_defaults(run=_run)
     add_model(parser)
-    add_table(parser, optional=True)
-    parser.add_argument(
-        "--target",
-        metavar="COLUMN",
-        help="TABLE's column of labels, by name or by number from 0 (default: as in training)",
-    )
+    add_labelled_table(parser, optional=True)
     parser.add_argument(
         "--plots", type=Path, metavar="DIR", help=f"write {', '.join(_PLOTS)} in this folder"
     )
@@ -83,11 +78,6 @@ def _test(saved: SavedModel, args: argparse.Namespace) -> dict[str, Any]:
     X, truth = saved.read_labelled_rows(args.table, header=args.header, target=args.target)
     known = saved.classifier.classes_.tolist()
     classes = list(dict.fromkeys([*known, *truth]))
-    if set(known).isdisjoint(truth):
-        raise ValueError(
-            f"Expected labels among {listing(known)}, got {listing(classes[len(known) :])}. "
-            "Name the column of labels with --target."
-        )
     if unseen := classes[len(known) :]:
         note(f"Labels that training never saw count as errors: {listing(unseen)}.")
     position = {label: index for index, label in enumerate(classes)}

@@ -70,6 +70,12 @@ class SavedModel:
         labelled = np.array([label is not None for label in labels])
         if not labelled.any():
             raise ValueError(f"Expected true labels in column {target!r}, but it is empty.")
+        if set(known := self.classifier.classes_.tolist()).isdisjoint(labels):
+            found = dict.fromkeys(label for label in labels if label is not None)
+            raise ValueError(
+                f"Expected labels among {listing(known)}, got {listing(found)}. "
+                "Name the column of labels with --target."
+            )
         if not labelled.all():
             note(f"Left out {counted(int((~labelled).sum()), 'row')} with no label.")
         X = self._features(table.loc[labelled].drop(columns=target), None)

@@ -5,17 +5,15 @@ from __future__ import annotations
 import argparse
 import json
 import textwrap
-import time
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tqdm import tqdm
-
 from hamembed._catalogue import SUITES
 from hamembed.cli._arguments import Parser, add_json
 from hamembed.cli._messages import counted, note
+from hamembed.cli._progress import CellProgress
 from hamembed.cli._table import format_table
 
 if TYPE_CHECKING:
@@ -23,7 +21,6 @@ if TYPE_CHECKING:
     from hamembed.suites._sweeps import Finding, Option, SuiteResult
 
 _CELLS_FAILED = 1
-_LOG_SECONDS = 10
 _MAX_FAILURES_SHOWN = 10
 _METAVARS = {int: "N", float: "X", str: "NAME", Path: "DIR"}
 
@@ -89,7 +86,7 @@ def _run(args: argparse.Namespace) -> int:
     from hamembed.suites import run_suite
 
     out = args.out or Path("hamembed-results", args.suite + "-quick" * args.quick)
-    with closing(_Progress()) as advance:
+    with closing(CellProgress()) as advance:
         result = run_suite(
             args.suite,
             quick=args.quick,
@@ -108,35 +105,6 @@ def _run(args: argparse.Namespace) -> int:
             "failed. The same command tries only those again."
         )
     return _CELLS_FAILED if result.failures else 0
-
-
-class _Progress:
-    """A bar on a terminal, and a line now and then in a log. A new total starts a new round."""
-
-    def __init__(self) -> None:
-        self._bar = tqdm(disable=True)
-        self._total = self._first = 0
-        self._started = self._logged = 0.0
-
-    def __call__(self, done: int, total: int) -> None:
-        now = time.monotonic()
-        if total != self._total:
-            self.close()
-            note(f"{counted(total, 'cell')}: {done:,} already done, {total - done:,} to run.")
-            self._total, self._first, self._started, self._logged = total, done, now, now
-            self._bar = tqdm(
-                total=total, initial=done, unit="cell", smoothing=0, leave=False, disable=None
-            )
-        elif not self._bar.disable:
-            self._bar.update()
-        elif now - self._logged >= _LOG_SECONDS:
-            self._logged = now
-            pace = (now - self._started) / max(done - self._first, 1)
-            left = tqdm.format_interval(pace * (total - done))
-            note(f"{done:,} of {counted(total, 'cell')} done, about {left} left.")
-
-    def close(self) -> None:
-        self._bar.close()
 
 
 def _as_json(name: str, result: SuiteResult) -> str:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import sys
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from hamembed._imports import is_instance_of, require
 from hamembed.hardware._control import CONTROL
 from hamembed.hardware._errors import DeviceError
 
@@ -25,7 +24,7 @@ def check_backend(backend: object) -> None:
     if isinstance(backend, str):
         if backend not in ("aer", CONTROL) and not backend.startswith(("ibm_", "fake_")):
             raise ValueError(f"backend must be {_NAMES}, got {backend!r}.")
-    elif not _is_instance(backend, "qiskit.providers", "BackendV2"):
+    elif not is_instance_of(backend, "qiskit.providers", "BackendV2"):
         raise TypeError(
             f"backend must be a Qiskit backend or a name: {_NAMES}. Got a {type(backend).__name__}."
         )
@@ -35,25 +34,22 @@ def is_real(backend: str | BackendV2) -> bool:
     """Return whether jobs on `backend` are paid for."""
     if isinstance(backend, str):
         return backend.startswith("ibm_")
-    return _is_instance(backend, "qiskit_ibm_runtime", "IBMBackend")
+    return is_instance_of(backend, "qiskit_ibm_runtime", "IBMBackend")
 
 
 def backend_name(backend: str | BackendV2) -> str:
     """Return a name that tells a device from its simulators, and those with noise from the rest."""
     if isinstance(backend, str) or is_real(backend):
         return str(getattr(backend, "name", backend))
-    is_aer = _is_instance(backend, "qiskit_aer", "AerSimulator")
+    is_aer = is_instance_of(backend, "qiskit_aer", "AerSimulator")
     is_noisy = not is_aer or backend.options.noise_model is not None
     return str(backend.name) + _NOISY * is_noisy
 
 
 def open_backend(backend: str | BackendV2, n_threads: int) -> BackendV2:
     """Return an ``IBMBackend`` or an ``AerSimulator``."""
-    if not (find_spec("qiskit_ibm_runtime") and find_spec("qiskit_aer")):
-        raise ModuleNotFoundError(
-            "SKQD needs IBM's client and the Aer simulator. "
-            "Install them with: pip install 'hamembed[ibm]'"
-        )
+    for module in "qiskit_ibm_runtime", "qiskit_aer":
+        require(module, "ibm", "SKQD")
     from qiskit_aer import AerSimulator
 
     if is_real(backend):
@@ -101,8 +97,3 @@ def _connect(name: str) -> BackendV2:
             f"Could not sign in to IBM Quantum ({type(error).__name__}). Check the network, the "
             "token and the instance; QiskitRuntimeService() in Python gives the details."
         ) from None
-
-
-def _is_instance(value: object, module: str, name: str) -> bool:
-    """Test the type without importing its module: an instance implies that it is loaded."""
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))

@@ -1,12 +1,12 @@
 """From an estimator's `encoding` and `readout`, or from a file, to an embedding."""
 
 import math
-import sys
 from collections.abc import Callable, Mapping
 from typing import Any, TypeGuard
 
 from hamembed._arrays import Floats
 from hamembed._checks import check_choice, check_qubit_count
+from hamembed._imports import is_instance_of
 from hamembed.circuits import Circuit
 from hamembed.io._archive import Tree, UnusableFileError
 from hamembed.io._quantum import restore_circuit, restore_sum
@@ -96,8 +96,7 @@ def is_row_function(readout: object) -> TypeGuard[ReadoutFunction]:
 
 
 def is_qiskit_circuit(value: object) -> bool:
-    module = sys.modules.get("qiskit.circuit")  # whoever holds one has imported Qiskit
-    return module is not None and isinstance(value, module.QuantumCircuit)
+    return is_instance_of(value, "qiskit.circuit", "QuantumCircuit")
 
 
 def _circuit(settings: Mapping[str, Any], recipe: Recipe, readout_qubits: int | None) -> Circuit:

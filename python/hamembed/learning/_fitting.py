@@ -7,9 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
 from hamembed._arrays import Floats
+from hamembed._checks import check_flag
 from hamembed._threads import use_threads
 from hamembed.hardware._cost import Cost
 from hamembed.io._atomic import StrPath
@@ -26,7 +28,7 @@ from hamembed.solvers._skqd_rounds import Rehearsal
 _ROWS_FOR_IMPORTANCES = 256
 
 
-def fit_whole(estimator: FittedClassifier, *data: object) -> None:
+def fit_whole(estimator: BaseEstimator, *data: object) -> None:
     """Fit a copy and then take all of it over, so that a failure leaves the earlier fit whole."""
     draft = copy.copy(estimator)
     with use_threads(estimator.n_jobs):
@@ -105,9 +107,7 @@ class TrainableClassifier(FittedClassifier):
         return facts | dict(self.get_params(deep=False))
 
     def _new_scaling(self, rows: Rows) -> Scaling:
-        if not isinstance(self.scale, bool | np.bool_):
-            raise TypeError(f"scale must be True or False, got {self.scale!r}.")
-        if not self.scale:
+        if not check_flag("scale", self.scale):
             return Scaling.none(rows.features.shape[1])
         return Scaling.standard(rows, None if self._columns is None else self._columns.is_indicator)
 

@@ -1,7 +1,6 @@
 """From what users pass to `fit` and `predict` to arrays of numbers."""
 
 import math
-import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +12,7 @@ from sklearn.utils.validation import check_array, check_X_y, validate_data
 
 from hamembed._arrays import Floats, Integers
 from hamembed._checks import check_floats
+from hamembed._imports import is_instance_of
 from hamembed.learning._columns import ColumnEncoder
 from hamembed.learning._labels import ClassWeight, check_class_count, class_factors, plain_labels
 
@@ -81,8 +81,7 @@ def read_features(estimator: BaseEstimator, X: ArrayLike, columns: ColumnEncoder
 
 
 def is_frame(X: object) -> bool:
-    pandas = sys.modules.get("pandas")  # nobody holds a DataFrame without having imported pandas
-    return pandas is not None and isinstance(X, pandas.DataFrame)
+    return is_instance_of(X, "pandas", "DataFrame")
 
 
 def _check_weights(name: str, weights: ArrayLike | None, count: int) -> Floats:

@@ -1,12 +1,12 @@
 """Readouts as users give them, and their rescaling to [-1, 1] (Eq 9)."""
 
-import sys
 from collections.abc import Sequence
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
+from hamembed._imports import is_instance_of
 from hamembed.paulis import PauliSum, bits_of, strings_from_bits
 from hamembed.solvers import Exact
 
@@ -14,9 +14,8 @@ _MAX_EXACT_QUBITS = 12
 
 
 def is_operator(value: object) -> bool:
-    module = sys.modules.get("qiskit.quantum_info")  # whoever holds one has imported Qiskit
-    kinds = () if module is None else (module.SparsePauliOp, module.Pauli)
-    return isinstance(value, (PauliSum, *kinds))
+    is_qiskits = is_instance_of(value, "qiskit.quantum_info", "SparsePauliOp", "Pauli")
+    return is_qiskits or isinstance(value, PauliSum)
 
 
 def as_operator(name: str, value: object) -> PauliSum:

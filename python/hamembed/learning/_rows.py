@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hamembed._arrays import Floats, Integers
+from hamembed._arrays import Bools, Floats, Integers
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,8 @@ class Rows:
         return self.take(np.arange(count) * len(self) // count)
 
     def hold_out(self, fraction: float, rng: np.random.Generator) -> tuple[Self, Self]:
-        """Split off `fraction` of each class, but never the whole of one."""
-        held = np.zeros(len(self), bool)
-        for label in np.unique(self.labels):
-            members = rng.permutation(np.flatnonzero(self.labels == label))
-            held[members[: min(round(fraction * len(members)), len(members) - 1)]] = True
+        """Return the rows that are kept, and those that `choose_held_out` splits off."""
+        held = choose_held_out(self.labels, fraction, rng)
         if not held.any():
             raise ValueError(
                 f"validation_fraction={fraction} holds out none of the {len(self)} distinct rows; "
@@ -61,3 +59,12 @@ class Rows:
 
     def accuracy(self, predicted: Integers) -> float:
         return float(np.average(predicted == self.labels, weights=self.weights))
+
+
+def choose_held_out(labels: NDArray[Any], fraction: float, rng: np.random.Generator) -> Bools:
+    """Mark `fraction` of each class, but never the whole of one."""
+    held = np.zeros(len(labels), bool)
+    for label in np.unique(labels):
+        members = rng.permutation(np.flatnonzero(labels == label))
+        held[members[: min(round(fraction * len(members)), len(members) - 1)]] = True
+    return held

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hamembed._checks import check_integer
+from hamembed._checks import check_callback, check_integer
 from hamembed.hardware import BudgetSpentError
 from hamembed.learning._bar import progress_bar
 from hamembed.learning._checkpoint import Checkpoint
@@ -55,8 +55,7 @@ def train(
     bar_format: str | None = None,
 ) -> tuple[Model, list[Epoch]]:
     """Run from where `checkpoint` stands, or else from `first`, and report each epoch."""
-    if callback is not None and not callable(callback):
-        raise TypeError(f"callback must be callable, got {callback!r}.")
+    check_callback(callback)
     total = trainer.recipe.n_epochs
     progress = checkpoint.resume(first, trainer.embedding.circuit.n_qubits, total)
     style = {"desc": "Training", "unit": "epoch", "bar_format": bar_format}

@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any, Self
 
 from hamembed._checks import check_choice, check_integer, check_number, check_type
+from hamembed._imports import require
 
 # How far a neighbour can move a sum, in units of the most that one row adds to it.
 REACH = {"replace-one": 2, "add-remove": 1}
@@ -113,17 +114,6 @@ def check_delta(delta: object) -> float:
     return check_number("delta", delta, least=LEAST_DELTA, most=0.999)
 
 
-def require_accountant() -> Any:
-    """Return the module dp_accounting, or say how to get it."""
-    try:
-        import dp_accounting
-    except ImportError as error:
-        raise ImportError(
-            "Privacy accounting needs dp-accounting: pip install 'hamembed[privacy]'."
-        ) from error
-    return dp_accounting
-
-
 def _strength(releases: Iterable[Release]) -> float:
     """Return μ for one row's presence: exact without sampling, and else its central limit."""
     return math.hypot(
@@ -133,7 +123,7 @@ def _strength(releases: Iterable[Release]) -> float:
 
 @lru_cache(maxsize=8)
 def _composed(releases: tuple[Release, ...], neighbours: str) -> Any:
-    dp = require_accountant()
+    dp = require("dp_accounting", "privacy", "Privacy accounting")
     sampled = [release for release in releases if release.sampling_rate < 1]
     events = []
     if whole := [release for release in releases if release.sampling_rate == 1]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hamembed._checks import check_choice
+from hamembed._imports import require
 from hamembed._interrupts import in_another_process
 from hamembed.information import Instrument
 from hamembed.information._blocks import Blocks
@@ -148,10 +149,4 @@ def _solve(have: list[Matrices], want: list[Matrices], links: Links) -> float:
 
 
 def _cvxpy() -> Any:
-    try:
-        import cvxpy
-    except ImportError as error:
-        raise ImportError(
-            "Comparing instruments needs cvxpy: pip install 'hamembed[privacy]'."
-        ) from error
-    return cvxpy
+    return require("cvxpy", "privacy", "Comparing instruments")

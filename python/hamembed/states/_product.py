@@ -1,5 +1,6 @@
 """Product states, and the rotated basis in which one is all zeros."""
 
+from collections.abc import Iterable
 from functools import reduce
 from typing import Self
 
@@ -63,3 +64,8 @@ class ProductState(State):
 
     def _vector(self) -> Complexes:
         return np.asarray(reduce(np.kron, self.unitaries()[::-1, :, 0]), np.complex128)
+
+
+def are_products(states: Iterable[State]) -> bool:
+    """Return whether each is held as one state per qubit, and so cannot be entangled."""
+    return all(isinstance(state, ProductState) or state.n_qubits == 1 for state in states)

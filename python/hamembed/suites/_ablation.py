@@ -13,7 +13,7 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from hamembed._arrays import Integers
-from hamembed._checks import check_flag, check_integer, check_number
+from hamembed._checks import check_callback, check_flag, check_integer, check_number
 from hamembed._interrupts import on_a_thread
 from hamembed._threads import use_threads
 from hamembed.learning._classifier import HamiltonianEmbeddingClassifier
@@ -32,7 +32,7 @@ from hamembed.learning.surrogates._source import (
 from hamembed.paulis import PauliSum
 from hamembed.solvers import DMRG, Exact, Iterative, MeanField, Solution, Solver
 from hamembed.states import State
-from hamembed.states._product import ProductState
+from hamembed.states._product import are_products
 from hamembed.suites._ablation_report import FIXED_STATE, Ablation, Group, Variant
 from hamembed.suites._baselines import default_baselines
 from hamembed.surrogates import FourierSurrogate, LocalRelaxation, PauliRidge
@@ -100,8 +100,7 @@ def ablate(
     check_not_private(model)
     if not isinstance(bond_dimensions, Sequence | np.ndarray):
         raise TypeError(f"bond_dimensions must be a list of integers, got {bond_dimensions!r}.")
-    if callback is not None and not callable(callback):
-        raise TypeError(f"callback must be callable, got {callback!r}.")
+    check_callback(callback)
     check_flag("retrain", retrain)
     tolerance = check_number("tolerance", tolerance, most=1)
     seed = check_integer("random_state", random_state, least=0, most=2**32 - 1)
@@ -205,7 +204,7 @@ class _Study:
 
         if retrain:
             yield FIXED_STATE, "retrained", partial(self._retrain, _Fixed())
-            if _is_entangled(model.states_):
+            if not are_products(model.states_):
                 yield "mean field", "retrained", partial(self._retrain, "mean-field")
             elif dmrgs:
                 dmrg = training_dmrg(seed, dmrgs[-1].max_bond)
@@ -214,7 +213,7 @@ class _Study:
 
     def _under(self, states: tuple[State, ...]) -> _Outcome:
         predicted = replace(self._model, states=states).predict(self._test)
-        return _Outcome(predicted, _energy(self._hamiltonians, states), _is_entangled(states))
+        return _Outcome(predicted, _energy(self._hamiltonians, states), not are_products(states))
 
     def _solve(self, solver: Solver) -> _Outcome:
         return self._under(tuple(solver.solve(h).state for h in self._hamiltonians))
@@ -260,7 +259,7 @@ class _Study:
         model: Model = twin.fit(self._X, self._y)._model
         own = hamiltonians(model.embedding, model.weights, training_rows(twin, self._X, self._y))
         return _Outcome(
-            self._predict(twin), _energy(own, model.states), _is_entangled(model.states)
+            self._predict(twin), _energy(own, model.states), not are_products(model.states)
         )
 
     def _svc(self) -> _Outcome:
@@ -292,10 +291,6 @@ def _energy(operators: list[PauliSum], states: tuple[State, ...]) -> float:
     return float(
         np.mean([state.expectation(h) for h, state in zip(operators, states, strict=True)])
     )
-
-
-def _is_entangled(states: tuple[State, ...]) -> bool:
-    return not all(isinstance(state, ProductState) or state.n_qubits == 1 for state in states)
 
 
 def _cap_note(n_rows: int, cap: int) -> str:

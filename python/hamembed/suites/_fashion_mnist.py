@@ -13,7 +13,7 @@ from hamembed.hardware._cost import Cost, total_cost
 from hamembed.learning._classifier import HamiltonianEmbeddingClassifier
 from hamembed.learning._recipe import Recipe
 from hamembed.solvers import Solver
-from hamembed.states._product import ProductState
+from hamembed.states._product import are_products
 from hamembed.suites._baselines import tuned_svc
 from hamembed.suites._images import DRESS_AND_SHIRT, load_fashion_mnist
 from hamembed.suites._protocol import N_TEST, N_TRAIN, split_rows
@@ -106,7 +106,7 @@ def run_fashion_mnist(
         model = _RECIPES[recipe](random_state=seed, **options)
         ours.measure(model, X, y, split)
         svc.measure(tuned_svc(n_qubits), X, y, split)
-        product_state &= all(isinstance(state, ProductState) for state in model.states_)
+        product_state &= are_products(model.states_)
     return FashionMnistResult(ours, svc, N_TRAIN, N_TEST, product_state, _published(n_qubits, y))
 
 

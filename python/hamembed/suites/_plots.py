@@ -73,7 +73,7 @@ def feature_use(shares: Floats, names: Sequence[str]) -> Figure:
     axes.set_ylim(len(order) - 0.4, -0.6)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     cut = f": the top {len(order)} of {len(names)} columns" if len(order) < len(names) else ""
-    axes.set(title=f"Feature use{cut}", xlabel="Share of the model's weights")
+    axes.set(title=f"Feature use{cut}", xlabel="Share of the importance")
     return figure
 
 

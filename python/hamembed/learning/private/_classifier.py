@@ -20,13 +20,8 @@ from hamembed.learning._progress import Epoch, Progress
 from hamembed.learning._rows import Rows
 from hamembed.learning._run import prepare, train
 from hamembed.learning._scaling import BoundedScaling
-from hamembed.learning.private._declared import (
-    Bounds,
-    Categories,
-    Declared,
-    blank_row,
-    bounded_features,
-)
+from hamembed.learning.private._cells import blank_row, bounded_features
+from hamembed.learning.private._declared import Bounds, Categories, Declared
 from hamembed.learning.private._record import PrivateCheckpoint, Record
 from hamembed.learning.private._schedule import Schedule, loop_settings
 from hamembed.learning.private._survey import Counts, count_rows, noised_scaling, scaling_by_bounds

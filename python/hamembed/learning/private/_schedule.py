@@ -5,9 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
-
-from hamembed._checks import check_choice, check_integer, check_number
+from hamembed._checks import check_choice, check_flag, check_integer, check_number
 from hamembed.learning._classifier import HamiltonianEmbeddingClassifier
 from hamembed.learning._readouts import is_operator
 from hamembed.learning.private._record import Record
@@ -35,8 +33,6 @@ class Schedule:
 
     @classmethod
     def check(cls, settings: Mapping[str, Any]) -> Self:
-        if not isinstance(settings["scale"], bool | np.bool_):
-            raise TypeError(f"scale must be True or False, got {settings['scale']!r}.")
         if settings["readout"] is not None and not is_operator(settings["readout"]):
             raise ValueError(
                 "A private fit takes one operator as its readout. One that the label or the row "
@@ -49,7 +45,7 @@ class Schedule:
         share = check_number(
             "hamiltonian_share", settings["hamiltonian_share"], least=1e-3, most=0.9
         )
-        needs = survey_needs(bool(settings["scale"]))
+        needs = survey_needs(check_flag("scale", settings["scale"]))
         if n_releases:
             needs.append(Need(HAMILTONIAN, share, n_releases))
         rest = 1 - sum(need.share for need in needs)

@@ -13,6 +13,7 @@ from hamembed._arrays import Floats
 from hamembed._threads import use_threads
 from hamembed.learning._classifier import HamiltonianEmbeddingClassifier
 from hamembed.learning._fitted import FittedClassifier
+from hamembed.learning._fitting import fit_whole
 from hamembed.learning._inputs import read_features
 from hamembed.learning._losses import class_scores
 from hamembed.learning._rows import Rows
@@ -28,10 +29,7 @@ class Surrogate(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to the rows of `X` and their labels `y`. This never changes `model`."""
-        draft = copy.copy(self)  # so that a fit that fails leaves the earlier one whole
-        with use_threads(self.n_jobs):
-            draft._fit(X, y, sample_weight)
-        self.__dict__ = draft.__dict__
+        fit_whole(self, X, y, sample_weight)
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 from hamembed._catalogue import SUITES
 from hamembed._checks import check_choice, check_type
+from hamembed._imports import require
 from hamembed._threads import count_threads
 from hamembed.io._atomic import StrPath, replacing
 from hamembed.suites._sweeps._options import resolve
 from hamembed.suites._sweeps._store import Store
 from hamembed.suites._sweeps._suite import Cell, Finding, Options, Report, Suite
 from hamembed.suites._sweeps._sweep import Sweep, distinct
-from hamembed.suites._sweeps._workers import Measurement, require, run_locally, run_on_cluster
+from hamembed.suites._sweeps._workers import Measurement, run_locally, run_on_cluster
 
 if TYPE_CHECKING:
     import pandas as pd

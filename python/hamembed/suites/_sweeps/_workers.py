@@ -8,13 +8,14 @@ import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
-from importlib import import_module, metadata
+from importlib import metadata
 from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
 
 from hamembed._core import __version__
+from hamembed._imports import require
 from hamembed._threads import count_threads, use_threads
 from hamembed.suites._sweeps._suite import Row
 
@@ -34,15 +35,6 @@ class Measurement:
 Task = Callable[[], Iterable[Row]]
 # Each task's index, with its measurement or the reason why it failed, as they arrive.
 Outcomes = Generator[tuple[int, Measurement | str], None, None]
-
-
-def require(module: str, extra: str, feature: str) -> Any:
-    """Import `module`, or say which extra `feature` needs."""
-    try:
-        return import_module(module)
-    except ModuleNotFoundError as error:
-        message = f"{feature} needs the [{extra}] extra: pip install 'hamembed[{extra}]'."
-        raise ModuleNotFoundError(message, name=module) from error
 
 
 def attempt(index: int, task: Task) -> tuple[int, Measurement | str]:
