@@ -6,16 +6,20 @@ A call is interrupted once it has had `--seconds` of CPU time, and the wait for 
 
 import argparse
 import signal
+import tempfile
 import time
 import traceback
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 import workload
 from hamembed import Circuit, PauliSum, State, bounds, information, privacy, propagate, solvers
+from hamembed._interrupts import _wait_for_abandoned_work
+from hamembed.cli._main import build_parser
 from hamembed.measurement import classical_shadow, measurement_settings
 from hamembed.surrogates import PauliRidge, energy_lower_bound
 
@@ -62,6 +66,27 @@ def _ridge() -> Call:
     return partial(PauliRidge(HamiltonianEmbeddingClassifier(12)).fit, X, X[:, 0] > 0)
 
 
+def _fit() -> Call:
+    from hamembed import HamiltonianEmbeddingClassifier
+
+    X = RNG.normal(size=(10**6, 50))
+    return partial(HamiltonianEmbeddingClassifier().fit, X, X[:, 0] > 0)
+
+
+def _command(name: str, n_rows: int) -> Call:
+    rows = RNG.normal(size=(10_000, 50)).round(4).tolist()
+    lines = "".join(f"{','.join(map(str, row))},{'ab'[row[0] > row[1]]}\n" for row in rows)
+
+    def call() -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            (table := Path(folder, "table.csv")).write_text(lines * (n_rows // len(rows)))
+            out = ["--out", f"{folder}/model"] if name == "fit" else []
+            args = build_parser().parse_args([name, str(table), "--jobs", "1", *out])
+            args.run(args)
+
+    return call
+
+
 def _recovery() -> Call:
     instrument = information.Instrument.from_channel(np.eye(2048))
     return partial(privacy.admissibility, instrument, [_mixed(2048), _mixed(2048)])
@@ -75,6 +100,9 @@ def _program() -> Call:
 
 
 CASES: dict[str, Callable[[], Call]] = {
+    "fit, a million rows": _fit,
+    "command fit, a table of 180 MB": partial(_command, "fit", 500_000),
+    "command evaluate, 10,000 rows": partial(_command, "evaluate", 10_000),
     "propagate, 2**23 terms": _deep,
     "diagonalize, a million strings of 500 qubits": partial(_span, 10**6, 500),
     "Exact, 24 qubits": lambda: partial(solvers.Exact().solve, _heisenberg(24)),
@@ -144,6 +172,7 @@ def main() -> None:
             with threadpool_limits(1):
                 wait, place = longest_wait(prepare(), arguments.seconds)
             print(f"{name:46} {wait:5.2f} s  {place}", flush=True)
+            _wait_for_abandoned_work()  # or the next case would be charged for it
 
 
 if __name__ == "__main__":

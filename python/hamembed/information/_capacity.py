@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_solve
 
 from hamembed._arrays import Floats
 from hamembed._checks import check_number
@@ -116,7 +116,7 @@ def _solver(root: Floats, diagonal: Floats) -> Callable[[Floats], Floats]:
     wide = len(scaled) <= scaled.shape[1]
     gram = scaled @ scaled.T if wide else scaled.T @ scaled
     gram[np.diag_indices_from(gram)] += 1 + 1e-14 * gram.diagonal()
-    factors = cho_factor(gram, overwrite_a=True)
+    factors = np.linalg.cholesky(gram).T, False  # SciPy's would hold the GIL, and so Ctrl-C
 
     def solve(vector: Floats) -> Floats:
         vector = scales * vector

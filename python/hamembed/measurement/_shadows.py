@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 BASIS_TURNS: Floats = np.array([[0, -1], [-1, -1], [0, 0]]) * np.pi / 2
 # The circuits of one call hold at most this many gates.
 _MAX_GATES = 1 << 24
+_BASES_PER_DRAW = 1 << 24  # Ctrl-C is heard between draws
 
 
 def classical_shadow(
@@ -163,4 +164,7 @@ def with_basis_turns(prepared: QuantumCircuit) -> QuantumCircuit:
 
 def _random_bases(shots: int, n_qubits: int, rng: np.random.Generator) -> Bases:
     check_record_size(shots, n_qubits)
-    return rng.integers(3, size=(shots, n_qubits), dtype=np.uint8)
+    bases = np.empty((shots, n_qubits), np.uint8)
+    for part in np.array_split(bases, -(-bases.size // _BASES_PER_DRAW)):
+        part[:] = rng.integers(3, size=part.shape, dtype=np.uint8)
+    return bases

@@ -1,7 +1,7 @@
 """Ridge regression in whichever form is smaller, with the penalty by leave-one-out if asked."""
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve
+from scipy.linalg import cho_solve
 from scipy.sparse import csr_array, diags_array
 
 from hamembed._arrays import Floats
@@ -35,8 +35,8 @@ def ridge(
         penalty = _leave_one_out(matrix, gram, targets, is_dual)
     gram[np.diag_indices_from(gram)] += penalty
     try:
-        factor = cho_factor(gram, overwrite_a=True)
-    except LinAlgError:
+        factor = np.linalg.cholesky(gram).T, False  # SciPy's would hold the GIL, and so Ctrl-C
+    except np.linalg.LinAlgError:
         raise ValueError(f"l2={penalty:g} is too small: it is lost in rounding.") from None
     if is_dual:
         return matrix.T @ cho_solve(factor, targets), penalty
