@@ -11,7 +11,7 @@ from hamembed.propagation import Propagator, propagate
 from hamembed.states import State
 
 if TYPE_CHECKING:
-    from hamembed import bounds, certificates, information, privacy, surrogates
+    from hamembed import bounds, certificates, information, privacy, suites, surrogates
     from hamembed.certificates import certify
     from hamembed.learning._classifier import HamiltonianEmbeddingClassifier
     from hamembed.learning._loading import load
@@ -46,12 +46,13 @@ __all__ = [
     "privacy",
     "propagate",
     "solvers",
+    "suites",
     "surrogates",
 ]
 
 
 def __getattr__(name: str) -> object:
-    if name in {"bounds", "certificates", "information", "privacy", "surrogates"}:
+    if name in {"bounds", "certificates", "information", "privacy", "suites", "surrogates"}:
         return import_module(f"hamembed.{name}")
     if name not in _LAZY:
         raise AttributeError(f"module 'hamembed' has no attribute {name!r}")

@@ -61,7 +61,7 @@ def load_fashion_mnist(
     if len(classes) != 2 or classes[0] == classes[1]:
         raise ValueError(f"Expected two different classes, got {list(classes)}.")
     if data_dir is not None:
-        pixels, labels = _read_classes(Path(data_dir), classes)
+        pixels, labels = read_classes(Path(data_dir), classes)
         return _principal_components(pixels, n_components), labels
     if set(classes) != set(DRESS_AND_SHIRT) or n_components > EMBEDDED_COMPONENTS:
         raise ValueError(
@@ -74,7 +74,7 @@ def load_fashion_mnist(
         return arrays["X"][:, :n_components].astype(np.float64), arrays["y"].astype(np.int64)
 
 
-def _read_classes(
+def read_classes(
     directory: Path, classes: Sequence[int]
 ) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
     parts = [_read_part(directory, part) for part in ("train", "t10k")]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.decomposition import PCA
 
 from hamembed._arrays import Floats
-from hamembed.suites._images import DRESS_AND_SHIRT, _read_classes, load_fashion_mnist
+from hamembed.suites._images import DRESS_AND_SHIRT, load_fashion_mnist, read_classes
 from hamembed.suites._protocol import split_rows
 
 Labels = NDArray[np.int64]
@@ -34,7 +34,7 @@ def load_split(
 
 @functools.lru_cache(maxsize=1)
 def _pixels(data_dir: str) -> tuple[NDArray[np.uint8], Labels]:
-    return _read_classes(Path(data_dir), DRESS_AND_SHIRT)
+    return read_classes(Path(data_dir), DRESS_AND_SHIRT)
 
 
 @functools.lru_cache(maxsize=32)  # enough for the paper's 25 sizes

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hamembed._catalogue import SUITES
-from hamembed._checks import check_choice, check_type
+from hamembed._checks import check_callback, check_choice, check_type
 from hamembed._imports import require
 from hamembed._threads import count_threads
 from hamembed.io._atomic import StrPath, replacing
@@ -103,6 +103,7 @@ def run_suite(
     """
     suite = load_suite(name)
     values = resolve(suite.options, options, quick)
+    check_callback(callback)
     count_threads(n_jobs)  # refuse a bad value before anything is written
     if scheduler is not None and not check_type("scheduler", scheduler, str).strip():
         raise ValueError("scheduler is empty; give an address such as tcp://HOST:8786.")

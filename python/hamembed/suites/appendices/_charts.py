@@ -1,4 +1,4 @@
-"""What these suites share: their figures' layout, and a check of their sizes."""
+"""The layout that these suites' figures share."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hamembed.suites._sweeps import Options, mean_finding
+from hamembed.suites._sweeps import mean_finding
 
 
 def panels(n_columns: int, n_rows: int = 1) -> tuple[Figure, list[Axes]]:
@@ -31,9 +31,3 @@ def doubling_axis(axes: Axes, values: Iterable[float], label: str) -> None:
     axes.set(xscale="log", xlabel=label)
     axes.set_xticks(ticks, [str(tick) for tick in ticks])
     axes.set_xticks([], minor=True)
-
-
-def even_sizes(options: Options) -> list[int]:
-    if odd := [n for n in options["qubits"] if n % 2]:
-        raise ValueError(f"qubits must be even, got {odd[0]}.")
-    return list(options["qubits"])

@@ -21,7 +21,8 @@ from hamembed.suites._sweeps import (
 )
 from hamembed.suites.appendices._bell_fits import Examples, fit_model, fit_ridges
 from hamembed.suites.appendices._bell_task import draw_rows
-from hamembed.suites.appendices._charts import even_sizes, panels
+from hamembed.suites.appendices._charts import panels
+from hamembed.suites.appendices._sizes import even_sizes
 
 _SIZES = tuple(range(4, 21, 2))
 _L2S = (1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0)

@@ -26,8 +26,9 @@ from hamembed.suites._sweeps import (
     seeds_of,
     seeds_option,
 )
-from hamembed.suites.appendices._charts import doubling_axis, even_sizes, panels, plot_means
+from hamembed.suites.appendices._charts import doubling_axis, panels, plot_means
 from hamembed.suites.appendices._graphs import GraphState, prism, stabiliser_product
+from hamembed.suites.appendices._sizes import even_sizes
 
 _N_TRAIN, _N_TEST = 1000, 400  # a fifth of the training rows go to validation
 _NOTES = (

@@ -20,7 +20,7 @@ from hamembed.suites._sweeps import (
     seeds_of,
     seeds_option,
 )
-from hamembed.suites.appendices._charts import doubling_axis, even_sizes, panels, plot_means
+from hamembed.suites.appendices._charts import doubling_axis, panels, plot_means
 from hamembed.suites.appendices._graphs import echelon, exact_bond
 from hamembed.suites.appendices._parity_task import (
     ParityTask,
@@ -29,6 +29,7 @@ from hamembed.suites.appendices._parity_task import (
     ridge_accuracy,
     training_size,
 )
+from hamembed.suites.appendices._sizes import even_sizes
 from hamembed.surrogates import PauliRidge
 
 _BONDS = tuple(2**power for power in range(1, 12))
