@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import oracles
-from hamembed import PauliSum, State
+from hamembed import PauliSum, State, _core
 from hamembed.solvers import Iterative, MeanField
 from state_kinds import random_state
 
@@ -108,3 +108,23 @@ def test_growth_across_word_edges(basis, n_qubits):
     solution = Iterative(basis=basis, random_state=0).solve(h)
     energy = np.linalg.eigvalsh(oracles.dense(terms))[0]
     assert_allclose([solution.energy, solution.state.expectation(h)], energy, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("shift", [0.0, -30.0])
+@pytest.mark.parametrize("decay", [0.0, 2.0])
+def test_growth_keeps_the_largest_amplitudes_when_most_products_are_skipped(shift, decay):
+    rng = np.random.default_rng(0)
+    h = PauliSum(oracles.random_terms(rng, 16, 60))
+    sources = rng.choice(2**16, 4000, replace=False)
+    amplitudes = np.exp(decay * rng.normal(size=4000) + 7j * rng.random(4000))
+    image = np.zeros(2**16, complex)
+    image[sources] = shift * amplitudes
+    for term in h.to_qiskit():
+        image += term.to_matrix(sparse=True)[:, sources] @ amplitudes
+    largest = np.argsort(-np.abs(image))[:50]
+
+    vector = sources.astype(np.uint64)[:, None], amplitudes
+    words, kept = _core.apply_and_truncate(h._strings, h._coeffs, shift, vector, 50, 2)
+
+    assert_allclose(kept, image[words[:, 0]], rtol=1e-12)
+    assert_allclose(np.abs(kept), np.abs(image[largest]), rtol=1e-12)

@@ -174,6 +174,12 @@ impl<'a> Elements<'a> {
         &self.cells[patch.cells.clone()]
     }
 
+    /// No element of the group is larger than this.
+    pub(super) fn bound(&self, group: &Group) -> f64 {
+        let sizes = |patch| self.table(patch).iter().map(|cell| cell.norm());
+        group.patches.iter().map(|patch| sizes(patch).fold(0.0, f64::max)).sum()
+    }
+
     /// `⟨s⊕x|H|s⟩`, where `x` is the group's mask and `s` is `bitstring`.
     #[inline(always)]
     pub(super) fn element(&self, group: &Group, bitstring: &[u64]) -> Complex64 {

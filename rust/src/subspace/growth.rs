@@ -16,6 +16,9 @@ use crate::workers::Workers;
 
 /// A bucket of this many products fits the second-level cache.
 const PRODUCTS_PER_BUCKET: usize = 1 << 13;
+const MAX_BOUNDS: usize = 1 << 18;
+/// Covers the rounding in a bound.
+const MARGIN: f64 = 1.0 - 1e-6;
 
 /// The bitstring that `group` reaches from `source`.
 #[derive(Clone, Copy)]
@@ -57,6 +60,9 @@ impl Leaders {
 ///
 /// The hash is linear, so the products that land in one bucket of hashes can be listed directly.
 /// Buckets are summed one by one, and memory does not grow with the number of products.
+///
+/// Most products cannot matter. So a first pass bounds the sums whose hashes end alike, and only
+/// those that could still join the largest are computed.
 pub fn apply_and_truncate(
     elements: &Elements,
     shift: f64,
@@ -75,12 +81,16 @@ pub fn apply_and_truncate(
     // The hash table uses the lowest and highest bits, so buckets take those between.
     let bucket_of = |hash: u64| (hash >> 32) as usize & (n_buckets - 1);
     let mut sources = vec![Vec::new(); n_buckets];
-    subspace
-        .hashes
-        .iter()
-        .zip(0u32..)
-        .for_each(|(&hash, i)| sources[bucket_of(hash)].push((hash, i)));
-    let mask_hashes: Vec<u64> = groups.iter().map(|group| subspace.hash.of(&group.mask)).collect();
+    for ((&hash, amplitude), index) in subspace.hashes.iter().zip(amplitudes).zip(0u32..) {
+        sources[bucket_of(hash)].push((hash, amplitude.norm(), index));
+    }
+    // Each group's hash, and a bound on its elements.
+    let mut masks: Vec<_> =
+        groups.iter().map(|group| (subspace.hash.of(&group.mask), elements.bound(group))).collect();
+    masks[0].1 += shift.abs();
+    let n_bounds = (2 * groups.len() * subspace.dim() / n_buckets).min(MAX_BOUNDS);
+    let n_bounds = n_bounds.next_power_of_two();
+    let ending = |hash: u64| hash as usize & (n_bounds - 1);
     let target = |reached: &Reached| {
         let (source, mask) =
             (rows.row(reached.source as usize), &groups[reached.group as usize].mask);
@@ -88,16 +98,26 @@ pub fn apply_and_truncate(
     };
 
     let leaders = Mutex::new(Leaders::default());
-    let scratch = || (HashTable::<u32>::new(), Vec::<Reached>::new());
-    workers.map_with(0..n_buckets, scratch, |(table, sums), bucket| {
+    let scratch = || (HashTable::<u32>::new(), Vec::<Reached>::new(), vec![0.0; n_bounds]);
+    workers.map_with(0..n_buckets, scratch, |(table, sums, bounds), bucket| {
         table.clear();
         sums.clear();
+        bounds.fill(0.0);
+        for &(mask_hash, most) in &masks {
+            for &(hash, size, _) in &sources[bucket ^ bucket_of(mask_hash)] {
+                bounds[ending(hash ^ mask_hash)] += most * size;
+            }
+        }
+        let least = leaders.lock().expect("offers do not panic").threshold.sqrt() * MARGIN;
         Arch::new().dispatch(
             #[inline(always)]
             || {
-                for ((group, &mask_hash), index) in groups.iter().zip(&mask_hashes).zip(0..) {
+                for ((group, &(mask_hash, _)), index) in groups.iter().zip(&masks).zip(0..) {
                     let shift = if index == 0 { shift } else { 0.0 };
-                    for &(hash, source) in &sources[bucket ^ bucket_of(mask_hash)] {
+                    for &(hash, _, source) in &sources[bucket ^ bucket_of(mask_hash)] {
+                        if bounds[ending(hash ^ mask_hash)] < least {
+                            continue;
+                        }
                         let element = elements.element(group, rows.row(source as usize)) + shift;
                         let amplitude = element * amplitudes[source as usize];
                         let new =
