@@ -12,12 +12,12 @@ from qiskit_aer import AerSimulator
 
 import workload
 from hamembed import HamiltonianEmbeddingClassifier
-from hamembed.solvers import DMRG, SKQD, MeanField
+from hamembed.solvers import DMRG, SKQD, Exact, MeanField
 from hamembed.suites import load_fashion_mnist
 from hamembed.suites._protocol import split_rows
 
 SHOTS = 4 * 4096
-NOISY_QUBITS, NOISY_SHOTS = 12, 256
+NOISY_QUBITS, NOISY_SHOTS = 10, 32
 
 
 def energy() -> None:
@@ -97,6 +97,7 @@ def noisy() -> None:
             f"accuracy {model.score(X[test], y[test]):.3f}, {seconds:.0f} CPU s",
             flush=True,
         )
+    print(f"{'exact':22} energy {Exact().solve(recording.h).energy:.5f}")
 
 
 if __name__ == "__main__":
