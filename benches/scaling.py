@@ -23,7 +23,8 @@ _MAX_EXPONENT = 1.15
 def epoch_seconds(n_rows: int, n_qubits: int) -> float:
     """Return the least CPU time between two epochs' ends, at 50 features."""
     X, y = load_fashion_mnist(50)
-    rows = np.resize(np.arange(len(X)), n_rows)  # the time does not depend on rows being distinct
+    rows = np.resize(np.arange(len(X)), n_rows)
+    X = np.random.default_rng(0).normal(X[rows], 0.1)  # a fit would merge equal rows
     ends: list[float] = []
     HamiltonianEmbeddingClassifier(
         n_qubits,
@@ -31,7 +32,7 @@ def epoch_seconds(n_rows: int, n_qubits: int) -> float:
         callback=lambda _: ends.append(time.process_time()),
         random_state=0,
         n_jobs=1,
-    ).fit(X[rows], y[rows])
+    ).fit(X, y[rows])
     return float(np.diff(ends).min())
 
 
