@@ -6,7 +6,8 @@ HAMEMBED_FUZZ_CASES=100000 tries every change to every part.
 import gzip
 import os
 import shutil
-from functools import partial
+from functools import partial, reduce
+from operator import getitem
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import toy_suite
+from archives import edit_archive
 from fixtures import make_private_version_1 as private
 from fixtures import make_version_1 as plain
 from fixtures import make_version_1_kinds as kinds
@@ -39,7 +41,8 @@ TREES = pd.read_csv(kinds.FOLDER / "trees.csv")[["height", "bark"]]
 pytestmark = pytest.mark.filterwarnings(
     "ignore:No shot measured", "ignore:.* a finished private", "ignore:X has feature names"
 )
-OUT_OF_SCALE = "X holds a value too large"
+# Or a valid model of other rows than ours.
+OTHER_ROWS = ("X holds a value too large", "could not convert string")
 
 
 def check_probabilities(model, X):
@@ -123,7 +126,7 @@ def attempt(use, path, data):
         return use(path)
     except ValueError as error:
         message = str(error)
-        if str(path.parent) not in message and OUT_OF_SCALE not in message:
+        if str(path.parent) not in message and not message.startswith(OTHER_ROWS):
             raise
     finally:
         shutil.rmtree(path.parent)
@@ -163,3 +166,27 @@ def test_idx(name, tmp_path):
             n_read += 1
             assert encode(images) == (whole if is_zipped else data)  # only gzip has a checksum
     assert 0 < n_read < N_CASES // 2
+
+
+@pytest.mark.parametrize(
+    ("name", "keys", "value"),
+    [
+        ("private_version_1.checkpoint", ["record", "plan", -1, "noise_multiplier"], 0.5),
+        ("private_version_1.checkpoint", ["finished"], "no"),
+        ("version_1.checkpoint", ["progress", "adam", "mean"], 1e300),
+        ("version_1.kinds/shadow.model", ["states", 0, "bases"], np.timedelta64(1, "s")),
+        ("version_1.kinds/shadow.model", ["states", 0, "outcomes"], np.timedelta64(1, "s")),
+        ("version_1.cell", ["rows"], ""),
+    ],
+)
+def test_rare_changes_that_must_be_refused(name, keys, value, tmp_path):
+    def change(document, arrays):
+        parent = reduce(getitem, keys[:-1], document["content"])
+        if isinstance(old := parent[keys[-1]], dict):
+            arrays[old["$array"]] = np.full(arrays[old["$array"]].shape, value)
+        else:
+            parent[keys[-1]] = value
+
+    edit_archive(path := Path(shutil.copy(FIXTURES / name, tmp_path)), change)
+    with pytest.raises(ValueError, match="damaged"):
+        USES[FIXTURES / name](path)

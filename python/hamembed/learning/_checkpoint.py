@@ -143,6 +143,7 @@ def _restore_progress(seed: int, tree: Tree) -> Progress:
 def _restore_adam(tree: Tree, shape: tuple[int, ...]) -> Adam:
     mean = check_floats("Adam's mean", tree["mean"], shape)
     mean_square = check_floats("Adam's mean square", tree["mean_square"], shape)
+    check_number("Adam's largest mean", np.abs(mean).max(), most=1e150)  # its square is finite
     check_number("Adam's least mean square", mean_square.min())
     n_steps = check_integer("the step count", tree["n_steps"], least=0, most=2**53)
     return Adam(mean, mean_square, n_steps)

@@ -39,7 +39,7 @@ class ShadowState(State):
     def checked(cls, bases: ArrayLike, outcomes: ArrayLike, *, strict: bool = False) -> Self:
         letters, bits = check_bases(bases), np.asarray(outcomes)
         check_shape("outcomes", bits.shape, letters.shape)
-        if bits.dtype != np.bool_ and not np.isin(bits, (0, 1)).all():
+        if bits.dtype != np.bool_ and (bits.dtype.kind == "m" or not np.isin(bits, (0, 1)).all()):
             raise ValueError("outcomes must be bits: 0 for the eigenvalue +1, and 1 for -1.")
         return cls(letters, bits.astype(np.bool_), strict=strict)
 
@@ -94,11 +94,11 @@ def check_bases(bases: ArrayLike) -> Bases:
     if array.size == 0:
         raise ValueError("bases is empty; give at least one shot.")
     check_record_size(len(array), check_qubit_count(array.shape[1]))
-    names = ("X", "Y", "Z") if array.dtype.kind in "UO" else (0, 1, 2)
+    names = (0, 1, 2) if array.dtype.kind in "iuf" else ("X", "Y", "Z")
     letters = np.full(array.shape, UNMEASURED, np.uint8)
     for letter, name in enumerate(names):
         letters[array == name] = letter
-    if array.dtype == np.bool_ or (letters == UNMEASURED).any():
+    if (letters == UNMEASURED).any():
         raise ValueError("bases must hold only 'X', 'Y' and 'Z', or 0, 1 and 2 in their place.")
     return letters
 

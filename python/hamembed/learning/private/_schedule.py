@@ -12,7 +12,7 @@ from hamembed.learning.private._record import Record
 from hamembed.learning.private._survey import survey_needs
 from hamembed.learning.private._trainer import GRADIENT, HAMILTONIAN, steps_per_epoch
 from hamembed.privacy._budget import Need, calibrate, check_epsilon
-from hamembed.privacy._ledger import MAX_COUNT, REACH, Release, check_delta
+from hamembed.privacy._ledger import MAX_COUNT, REACH, PrivacySpent, Release, check_delta
 
 _SHARED = ("n_qubits", "n_layers", "encoding", "readout", "solver", "n_epochs", "learning_rate")
 _N_QUBITS = 6  # more angles take more noise, and gain nothing at these budgets
@@ -78,7 +78,12 @@ class Schedule:
             and least <= made[HAMILTONIAN] <= most
             and (record.coefficients is None) == (made[HAMILTONIAN] == 0)
             and len(record.scaling.centre) == n_features
+            and self._affords(record.curator.plan)
         )
+
+    def _affords(self, plan: tuple[Release, ...]) -> bool:
+        spent = PrivacySpent.from_ledger(plan, delta=self.delta, neighbours=self.neighbours)
+        return spent.epsilon <= self.epsilon * (1 + 1e-6)  # another processor may have planned it
 
 
 def loop_settings(settings: Mapping[str, Any], record: Record) -> dict[str, Any]:
