@@ -89,7 +89,29 @@ pub fn reach(
     let start = Strings::from_words(generators.n_qubits(), string)?;
     let truncation = Truncation { atol: 1e-14, ..Truncation::default() };
     let terms = Terms::new(&start, &[1.0], truncation, workers)?;
-    Ok(sweep((generators, turns), terms, limit, workers)?.strings)
+    let (gates, turns) = light_cone((generators, turns), string);
+    Ok(sweep((&gates, &turns), terms, limit, workers)?.strings)
+}
+
+/// Leaves out gates that commute with all that `string` can become: on many qubits, nearly all.
+fn light_cone((generators, turns): (&Strings, &[Turn]), string: &[u64]) -> (BitRows, Vec<Turn>) {
+    let width = generators.width();
+    // The words in which a term can have bits, and those bits. An X meets a Z, half a row away.
+    let opposed = |seen: &[u64]| -> Vec<(usize, u64)> {
+        let words = seen.iter().enumerate().filter(|&(_, &bits)| bits != 0);
+        words.map(|(index, &bits)| ((index + width / 2) % width, bits)).collect()
+    };
+    let (mut seen, mut masks, mut kept) = (string.to_vec(), opposed(string), Vec::new());
+    for (gate, generator) in generators.iter().enumerate().rev() {
+        if masks.iter().any(|&(index, bits)| generator[index] & bits != 0) {
+            seen.iter_mut().zip(generator).for_each(|(seen, word)| *seen |= word);
+            masks = opposed(&seen);
+            kept.push(gate);
+        }
+    }
+    let mut gates = BitRows::new(width);
+    kept.iter().rev().for_each(|&gate| _ = gates.push(generators.row(gate)));
+    (gates, kept.iter().rev().map(|&gate| turns[gate]).collect())
 }
 
 fn sweep(

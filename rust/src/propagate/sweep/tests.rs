@@ -1,11 +1,11 @@
 //! The sweep against dense conjugation, and against a plain map of terms at sizes with many shards.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::f64::consts::FRAC_PI_2;
 
 use proptest::prelude::*;
 
-use super::{Truncation, Turn, propagate};
+use super::{Truncation, Turn, propagate, reach};
 use crate::oracle::{self, Matrix};
 use crate::pauli::{Strings, anticommute, factors, set_letter, turn};
 use crate::workers::Workers;
@@ -36,6 +36,25 @@ proptest! {
         let result = propagate(circuit, (&readout, &coeffs), Truncation::default(), 64, &workers).unwrap();
         prop_assert!(Matrix::sum(&result.strings, &result.coeffs).distance(&expected) < 1e-12);
         prop_assert_eq!(result.discarded, 0.0);
+    }
+
+    #[test]
+    fn the_gates_that_reach_leaves_out_change_nothing(
+        pairs in prop::collection::vec((60..68usize, 0..3usize, 0..3usize), 1..20),
+    ) {
+        let pair = |&(qubit, first, second): &(usize, usize, usize)| {
+            let mut string = vec![0; 4];
+            set_letter(&mut string, qubit, first);
+            set_letter(&mut string, qubit + 1, second);
+            string
+        };
+        let gates = Strings::from_words(70, &pairs.iter().flat_map(pair).collect::<Vec<_>>()).unwrap();
+        let turns: Vec<_> = (0..gates.len()).map(|k| Turn::Radians(0.6 + 0.013 * k as f64)).collect();
+        let (start, workers) = (Strings::from_words(70, gates.row(0)).unwrap(), Workers::new(1));
+        let rounding = Truncation { atol: 1e-14, ..Truncation::default() };
+        let whole = propagate((&gates, &turns), (&start, &[1.0]), rounding, 1 << 20, &workers).unwrap();
+        let reached = reach((&gates, &turns), gates.row(0), 1 << 20, &workers).unwrap();
+        prop_assert_eq!(reached.iter().collect::<BTreeSet<_>>(), whole.strings.iter().collect());
     }
 }
 
