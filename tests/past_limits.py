@@ -67,6 +67,7 @@ CASES = {
         "limit on 65536 qubits is 65536",
     ),
     "terms of a cone": (lambda: Propagator(*spreading(40)), MemoryError, "2097152"),
+    "terms of a wide cone": (lambda: Propagator(*spreading(8000)), MemoryError, "The plan"),
     "terms of a plan": (
         lambda: Propagator(Circuit.ring(50, 5), PauliSum.mean_z(50)),
         MemoryError,

@@ -9,6 +9,7 @@ use super::forecast::check_cones;
 use super::schedule::Schedule;
 use crate::bits::RowSet;
 use crate::error::{Result, expect_count};
+use crate::memory;
 use crate::pauli::Strings;
 use crate::workers::Workers;
 
@@ -47,6 +48,9 @@ impl Plan {
         let mut compile = |members: Range<usize>| -> Result<(Cone, Vec<u32>)> {
             let members = members.map(|index| (readout.row(index), coeffs[index]));
             let (cone, strings) = Cone::compile(&schedule, members, workers)?;
+            check_size(terms.rows().len(), readout.width(), 0)?;
+            let bytes = size_of_val(terms.rows().words()) + size_of_val(strings.words());
+            memory::ensure(2 * bytes, "The plan")?; // the list of terms doubles as it grows
             Ok((cone, strings.iter().map(|string| terms.insert(string) as u32).collect()))
         };
 

@@ -7,6 +7,7 @@ use super::cone::{ADVICE, Block, MAX_SLOTS, Run, check_size};
 use super::schedule::{Action, MINUS_ONE, ONE, Schedule, Step};
 use crate::bits::{BitRows, RowSet};
 use crate::error::{Error, Result};
+use crate::memory;
 use crate::pauli::{Letter, anticommute, letter, set_letter, turn};
 use crate::workers::Workers;
 
@@ -51,12 +52,14 @@ struct Tracer {
     negated: Vec<bool>,
     runs: Vec<Run>,
     n_indices: usize,
+    /// The size in bytes up to which the memory has been asked for.
+    ensured: usize,
 }
 
 impl Tracer {
     fn new(width: usize) -> Self {
         let (strings, seen) = (BitRows::new(width), vec![0; width]);
-        Self { strings, seen, negated: Vec::new(), runs: Vec::new(), n_indices: 0 }
+        Self { strings, seen, negated: Vec::new(), runs: Vec::new(), n_indices: 0, ensured: 0 }
     }
 
     fn add(&mut self, string: &[u64]) -> u32 {
@@ -165,14 +168,21 @@ impl Tracer {
         Ok(())
     }
 
-    fn check_size(&self) -> Result<()> {
+    fn check_size(&mut self) -> Result<()> {
         if self.strings.len() > MAX_SLOTS {
             return Err(Error::TooLarge(format!(
                 "The plan is too large for memory: one light cone needs more than the limit of \
                  {MAX_SLOTS} Pauli terms. {ADVICE}"
             )));
         }
-        check_size(self.strings.len(), self.strings.width(), self.n_indices)
+        check_size(self.strings.len(), self.strings.width(), self.n_indices)?;
+        let bytes = size_of_val(self.strings.words()) + 4 * self.n_indices;
+        if bytes > self.ensured {
+            self.ensured = bytes + bytes / 4;
+            // A list doubles as it grows, and a step or the finished cone copies it.
+            memory::ensure(3 * self.ensured, "The plan")?;
+        }
+        Ok(())
     }
 
     fn rename(&mut self, generator: &[u64], quarter_turns: u8) {
