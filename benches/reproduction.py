@@ -12,13 +12,13 @@ from hamembed.suites import run_suite
 from hamembed.suites._methods import CLASSICAL, KERNELS
 from hamembed.suites.experiments._accuracy_sweep import SUITE
 
+FEWER_SIZES = [2, 4, 6, 10, 14, 20, 30, 50]
 SLOWER_RUNS = [
-    {"methods": ["svc-rbf"], "qubits": [2, 10, 20, 50], "seeds": 100},
-    {"methods": ["paper"], "qubits": [2, 6, 10, 20, 50], "seeds": 10},
+    {"methods": ["svc-rbf"], "qubits": FEWER_SIZES, "seeds": 100},
     {
-        "methods": ["e1-projected-1", "e2-banded", "e1-fidelity"],
-        "qubits": [2, 6, 10, 20, 30, 50],
-        "seeds": 10,
+        "methods": ["paper", "e1-projected-1", "e2-banded", "e1-fidelity"],
+        "qubits": FEWER_SIZES,
+        "seeds": 20,
     },
     {"methods": list(KERNELS), "qubits": [6, 10], "seeds": 10},
     {"methods": list(CLASSICAL), "qubits": [10], "seeds": 10},

@@ -146,7 +146,7 @@ SUITE = Suite(
             choices=("all", *METHODS),
         ),
         seeds_option(100, quick=2),
-        first_seed_option(1000),
+        first_seed_option(),  # the default recipe was tuned on seeds from 1000
         Option("data_dir", None, "folder of the four IDX files (default: the embedded data)"),
         Option("training_pca", False, "fit PCA on the training rows alone; needs --data-dir"),
     ),
