@@ -84,8 +84,10 @@ def check_complexes(name: str, values: ArrayLike, shape: tuple[int | str, ...]) 
     return _check_array(name, values, np.complex128, shape)
 
 
-def check_floats(name: str, values: ArrayLike, shape: tuple[int | str, ...]) -> Floats:
-    return _check_array(name, values, np.float64, shape)
+def check_floats(
+    name: str, values: ArrayLike, shape: tuple[int | str, ...], *, finite: bool = True
+) -> Floats:
+    return _check_array(name, values, np.float64, shape, finite)
 
 
 def check_bitstrings(values: ArrayLike, n_qubits: int | str = "n_qubits") -> Bools:
@@ -106,7 +108,7 @@ def as_array(name: str, values: ArrayLike) -> NDArray[Any]:
 
 
 def _check_array(
-    name: str, values: ArrayLike, dtype: type[N], shape: tuple[int | str, ...]
+    name: str, values: ArrayLike, dtype: type[N], shape: tuple[int | str, ...], finite: bool = True
 ) -> NDArray[N]:
     given = as_array(name, values)
     if dtype is np.float64 and np.iscomplexobj(given):
@@ -116,6 +118,6 @@ def _check_array(
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must be finite numbers: {error}.") from error
     check_shape(name, array.shape, shape)
-    if not np.isfinite(array).all():
+    if finite and not np.isfinite(array).all():
         raise ValueError(f"{name} must be finite, got NaN or infinity.")
     return np.require(array, requirements=["C", "A"])

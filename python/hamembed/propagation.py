@@ -89,7 +89,9 @@ class Propagator:
         return self._evaluate(angles, state, slopes), self._angle_map.pull_back(slopes)
 
     def _gate_angles(self, angles: ArrayLike) -> Floats:
-        angles = check_floats("angles", angles, ("rows", self._circuit.n_angles))
+        # The core checks each angle that it reads, which saves a pass over them.
+        shape, may_skip_some = ("rows", self._circuit.n_angles), not self._angle_map.is_plain
+        angles = check_floats("angles", angles, shape, finite=may_skip_some)
         return self._angle_map.apply(angles)
 
     def _evaluate(self, angles: Floats, state: State, slopes: Floats | None) -> Floats:

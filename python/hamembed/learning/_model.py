@@ -19,6 +19,9 @@ _ANGLES_PER_CHUNK = 1 << 22
 # With Adam's moments and the gradient, this many weights take 4 GiB.
 _MAX_WEIGHTS = 1 << 26
 
+# Takes a chunk's positions and scores, and gives the loss's derivatives by the scores.
+LossSlopes = Callable[[slice, Floats], Floats]
+
 
 @dataclass(frozen=True)
 class Model:
@@ -128,12 +131,12 @@ class Batch:
             ]
         )
 
-    def angle_slopes(
-        self, states: tuple[State, ...], loss_slopes: Callable[[slice, Floats], Floats]
-    ) -> Iterator[tuple[Floats, list[Floats]]]:
-        """Yield, per chunk, ``[1, x]`` and each register's loss derivatives by angle.
+    def _slopes(
+        self, states: tuple[State, ...], loss_slopes: LossSlopes
+    ) -> Iterator[tuple[Floats, list[list[tuple[Floats, Floats]]]]]:
+        """Yield, per chunk, ``[1, x]`` and the chain rule's two factors by register and readout.
 
-        `loss_slopes` takes a chunk's positions and scores, and gives the derivatives by the scores.
+        They are the loss's derivative by the score, as a column, and the score's by the angles.
         """
         for span, inputs, all_angles in self._chunks():
             results = [
@@ -141,17 +144,21 @@ class Batch:
                 for angles, state in zip(all_angles, states, strict=True)
             ]
             factors = iter(loss_slopes(span, np.hstack([scores for scores, _ in results])).T)
-            for _, slopes in results:
-                for readout in range(len(slopes)):
-                    slopes[readout] *= next(factors)[:, None]
-            yield inputs, [reduce(add, slopes) for _, slopes in results]
+            yield inputs, [[(next(factors)[:, None], s) for s in slopes] for _, slopes in results]
 
-    def gradient(
-        self, states: tuple[State, ...], loss_slopes: Callable[[slice, Floats], Floats]
-    ) -> Floats:
+    def angle_slopes(
+        self, states: tuple[State, ...], loss_slopes: LossSlopes
+    ) -> Iterator[tuple[Floats, list[Floats]]]:
+        """Yield, per chunk, ``[1, x]`` and each register's loss derivatives by angle."""
+        for inputs, registers in self._slopes(states, loss_slopes):
+            scaled = [[np.multiply(s, factor, out=s) for factor, s in pairs] for pairs in registers]
+            yield inputs, [reduce(add, parts) for parts in scaled]
+
+    def gradient(self, states: tuple[State, ...], loss_slopes: LossSlopes) -> Floats:
         """Return the loss's gradient by the weights, with the states frozen (Eq 24)."""
         gradient = np.zeros_like(self._weights)
-        for inputs, slopes in self.angle_slopes(states, loss_slopes):
-            for register, register_slopes in enumerate(slopes):
-                gradient[register] += register_slopes.T @ inputs
+        for inputs, registers in self._slopes(states, loss_slopes):
+            for register, pairs in enumerate(registers):
+                for factor, slopes in pairs:  # the inputs are fewer to scale than the slopes
+                    gradient[register] += slopes.T @ (factor * inputs)
         return gradient
