@@ -61,6 +61,9 @@ class Trainer:
 
     def run(self, progress: Progress, after_epoch: Callable[[Epoch], object]) -> Model:
         """Advance `progress` to the last epoch, and return the model to keep."""
+        # Once glibc has freed a block this large, it keeps each step's arrays for the next step.
+        # It would otherwise return them to the system, and faulting them in costs a tenth of a fit.
+        np.empty(16 << 20, np.uint8)
         while len(progress.history) < self.recipe.n_epochs:
             progress.history.append(self._epoch(progress))
             after_epoch(progress.history[-1])
