@@ -30,7 +30,10 @@ def main() -> None:
     angles, weights = workload.in_ring_order(workload.ANGLES), workload.WEIGHTS
     h = plans[1].weighted_sum(angles, weights)
     state = solvers.MeanField(random_state=0).solve(h).state
-    bitstrings = solvers.Iterative(max_strings=3000).solve(h).state.bitstrings
+    few, many = (
+        solvers.Iterative(max_strings=size, n_rounds=1).solve(h).state.bitstrings
+        for size in (3000, 30_000)
+    )
     X, y = load_fashion_mnist(50)
 
     def apart(n_jobs: int) -> None:
@@ -44,7 +47,8 @@ def main() -> None:
     for name, job, n_rounds in (
         ("Build H", lambda n: plans[n].weighted_sum(angles, weights), 100),
         ("Values and gradients", lambda n: plans[n].expectation_and_gradient(angles, state), 100),
-        ("Project and solve", lambda n: solvers.diagonalize(h, bitstrings, n_jobs=n), 50),
+        (f"Solve on {len(few):,} strings", lambda n: solvers.diagonalize(h, few, n_jobs=n), 50),
+        (f"Solve on {len(many):,} strings", lambda n: solvers.diagonalize(h, many, n_jobs=n), 10),
         ("Whole default fit", fit, 5),
     ):
         ratio = gain(job, n_rounds)
