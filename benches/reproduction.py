@@ -20,6 +20,7 @@ SLOWER_RUNS = [
         "qubits": FEWER_SIZES,
         "seeds": 20,
     },
+    {"methods": ["e1-projected-1", "e1-fidelity"], "qubits": [2, 6], "seeds": 100},
     {"methods": list(KERNELS), "qubits": [6, 10], "seeds": 10},
     {"methods": list(CLASSICAL), "qubits": [10], "seeds": 10},
 ]
