@@ -113,11 +113,6 @@ USES = {
 }
 
 
-@pytest.fixture(autouse=True)
-def _version_of_the_cell(monkeypatch):
-    monkeypatch.setattr(_store, "__version__", "0.1.0")
-
-
 def attempt(use, path, data):
     """Return what `use` makes of `data`, alone in its folder, or None if it refuses the file."""
     path.parent.mkdir()

@@ -101,8 +101,8 @@ def test_damaged_cell_is_named(out):
         run(out=out)
 
 
-def test_version_1_cell_is_reused(out, monkeypatch):
-    monkeypatch.setattr(_store, "__version__", "0.1.0")
+def test_version_1_cell_is_reused_by_a_later_release(out, monkeypatch):
+    monkeypatch.setattr(_store, "__version__", "99")
     (out / "toy.cells").mkdir(parents=True)
     shutil.copy(FIXTURE, out / "toy.cells" / "cell.npz")
     result = run(out=out, seeds=1)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -44,12 +44,20 @@ class Store:
             except ValueError as error:
                 raise ValueError(f"{error} Delete it to run that cell again.") from error
             if conflict:
-                raise ValueError(
-                    f"{self.folder} holds results from {conflict}, and they cannot be mixed. "
-                    "Choose another output folder, or delete that one."
-                )
+                raise self._mixing(conflict)
             found[key] = measurement
         return found
+
+    def check_can_add(self, saved: Iterable[Measurement]) -> None:
+        """Another release's cells can be read, but none of ours may join them."""
+        if others := {cell.versions["hamembed"] for cell in saved} - {__version__}:
+            raise self._mixing(f"hamembed {min(others)}, not {__version__}")
+
+    def _mixing(self, conflict: str) -> ValueError:
+        return ValueError(
+            f"{self.folder} holds results from {conflict}, and they cannot be mixed. "
+            "Choose another output folder, or delete that one."
+        )
 
     def _restore(self, content: Tree) -> tuple[str, Measurement, str]:
         measurement = Measurement(
@@ -57,13 +65,12 @@ class Store:
             check_number("cpu_seconds", content["cpu_seconds"]),
             {name: check_type("a version", v, str) for name, v in content["versions"].items()},
         )
+        check_type("hamembed's version", measurement.versions["hamembed"], str)
         return key_of(content["cell"]), measurement, self._conflict(content)
 
     def _conflict(self, content: Tree) -> str:
         if content["suite"] != self.suite:
             return f"the suite {content['suite']}, not {self.suite}"
-        if (version := content["versions"]["hamembed"]) != __version__:
-            return f"hamembed {version}, not {__version__}"
         if content["revision"] != self.revision:
             return f"revision {content['revision']} of this suite, not {self.revision}"
         saved = content["settings"]

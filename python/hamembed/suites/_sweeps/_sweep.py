@@ -51,6 +51,8 @@ class Sweep:
         self._callback(len(self._outcomes), len(self.cells))
         if not missing:
             return
+        if self._store:
+            self._store.check_can_add(self._saved.values())
         tasks = [functools.partial(self._measure, **cells[key]) for key in missing]
         with closing(self._execute(tasks)) as arrivals:
             for index, outcome in arrivals:
