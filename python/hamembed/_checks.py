@@ -95,9 +95,16 @@ def check_bitstrings(values: ArrayLike, n_qubits: int | str = "n_qubits") -> Boo
     check_shape("bitstrings", array.shape, ("count", n_qubits))
     if array.size == 0:
         raise ValueError("bitstrings is empty; give at least one bitstring.")
-    if array.dtype != np.bool_ and not np.isin(array, (0, 1)).all():
+    if not are_bits(array):
         raise ValueError("bitstrings must hold only booleans, or the numbers 0 and 1.")
     return array.astype(np.bool_, copy=False)
+
+
+def are_bits(array: NDArray[Any]) -> bool:
+    """Whether it holds only booleans, or 0 and 1. NumPy would take durations for those too."""
+    return array.dtype == np.bool_ or (
+        array.dtype.kind != "m" and bool(np.isin(array, (0, 1)).all())
+    )
 
 
 def as_array(name: str, values: ArrayLike) -> NDArray[Any]:

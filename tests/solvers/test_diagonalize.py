@@ -182,6 +182,7 @@ def test_order_repeats_and_layout_of_bitstrings_do_not_matter(n_qubits):
         ([[0, 2]], "0 and 1"),
         ([[1, -1]], "0 and 1"),
         ([[0, np.nan]], "0 and 1"),
+        (np.ones((1, 2), "m8[s]"), "0 and 1"),
     ],
 )
 def test_bad_bitstrings_are_refused(bitstrings, message):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hamembed._arrays import Bools, Floats
-from hamembed._checks import check_floats
+from hamembed._checks import are_bits, check_floats
 from hamembed.learning._columns import ColumnEncoder
 
 _NAMES = ("feature_mask", "initial_weights", "frozen_weights", "weight_bounds")
@@ -72,7 +72,7 @@ def _present(mask: ArrayLike, shape: Shape, columns: ColumnEncoder | None) -> Bo
 
 
 def _flags(name: str, values: ArrayLike, shape: Shape) -> Bools:
-    if not np.isin(_array(name, values), (0, 1)).all():
+    if not are_bits(_array(name, values)):
         raise ValueError(f"{name} must hold only booleans, or the numbers 0 and 1.")
     return _spread(name, values, shape).astype(bool)
 

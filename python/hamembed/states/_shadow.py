@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hamembed._arrays import Bools, Complexes, Floats, Integers, pack
-from hamembed._checks import check_qubit_count, check_shape
+from hamembed._checks import are_bits, check_qubit_count, check_shape
 from hamembed._core import Strings
 from hamembed.paulis import bits_of
 from hamembed.states._state import State
@@ -39,7 +39,7 @@ class ShadowState(State):
     def checked(cls, bases: ArrayLike, outcomes: ArrayLike, *, strict: bool = False) -> Self:
         letters, bits = check_bases(bases), np.asarray(outcomes)
         check_shape("outcomes", bits.shape, letters.shape)
-        if bits.dtype != np.bool_ and (bits.dtype.kind == "m" or not np.isin(bits, (0, 1)).all()):
+        if not are_bits(bits):
             raise ValueError("outcomes must be bits: 0 for the eigenvalue +1, and 1 for -1.")
         return cls(letters, bits.astype(np.bool_), strict=strict)
 
