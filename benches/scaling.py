@@ -37,10 +37,7 @@ def epoch_seconds(n_rows: int, n_qubits: int) -> float:
 
 
 def solve_seconds(n_strings: int) -> float:
-    """Return the CPU time to solve the workload's H among the bitstrings with the fewest ones.
-
-    H connects these as densely as it does the bitstrings that a solver finds.
-    """
+    """Return the CPU time to solve the workload's H among the bitstrings with the fewest ones."""
     angles = workload.in_ring_order(workload.ANGLES)
     h = workload.compile_plan().weighted_sum(angles, workload.WEIGHTS)
     flips = np.uint64(1) << np.arange(workload.N_QUBITS, dtype=np.uint64)

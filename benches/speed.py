@@ -152,6 +152,11 @@ def race(
     return times, fits
 
 
+def describe(ours: float, theirs: float) -> tuple[str, str, str]:
+    """Return both times and their ratio, for the table."""
+    return f"{1e3 * ours:,.1f} ms", f"{1e3 * theirs:,.0f} ms", f"{theirs / ours:.1f}x"
+
+
 def main() -> int:
     """Print each ratio beside its target."""
     parser = argparse.ArgumentParser(description=__doc__)
@@ -173,13 +178,11 @@ def main() -> int:
     ):
         ours, theirs = times[job]
         met.append(theirs / ours >= target)
-        figures = f"{1e3 * ours:,.1f} ms", f"{1e3 * theirs:,.0f} ms", f"{theirs / ours:.1f}x"
-        rows.append((name, *figures, f"{target}x", "met" if met[-1] else "MISSED", peer))
+        verdict = "met" if met[-1] else "MISSED"
+        rows.append((name, *describe(ours, theirs), f"{target}x", verdict, peer))
     for peer, name in (("pauli-propagator", "Values and gradients"), ("fulqrum", "Solve")):
         if peer in times:
-            ours, theirs = times[peer]
-            figures = f"{1e3 * ours:,.1f} ms", f"{1e3 * theirs:,.0f} ms", f"{theirs / ours:.1f}x"
-            rows.append((name, *figures, "", "", peer))
+            rows.append((name, *describe(*times[peer]), "", "", peer))
     megabytes = max(fit["peak_bytes"] for fit in fits) / 1e6
     met.append(megabytes < MAX_MEGABYTES)
     figures = f"{megabytes:.0f} MB", "", "", f"{MAX_MEGABYTES} MB"

@@ -107,6 +107,7 @@ impl Mpo {
     }
 
     /// The most channels on any bond.
+    #[cfg(test)]
     pub fn max_bond(&self) -> usize {
         self.forward.sites.iter().map(|site| site.n_to).max().unwrap_or(2)
     }
