@@ -9,6 +9,7 @@ mod diagonal;
 mod elements;
 mod entries;
 mod growth;
+mod image;
 mod moments;
 mod projection;
 mod set;

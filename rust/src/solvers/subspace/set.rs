@@ -83,6 +83,13 @@ impl Subspace {
         self.hashes.len()
     }
 
+    /// The position of the bitstring with this hash and these words.
+    #[inline(always)]
+    pub(super) fn find(&self, hash: u64, words: impl Iterator<Item = u64> + Clone) -> Option<u32> {
+        let row = |index: u32| self.rows.row(index as usize).iter().copied();
+        self.table.find(hash, |&index| row(index).eq(words.clone())).copied()
+    }
+
     /// Replaces `pairs` by the pairs of bitstrings that differ by `mask`, each pair once.
     ///
     /// Just one of a pair has the rarer value of any qubit in `mask`, so only those are looked up.
@@ -105,13 +112,12 @@ impl Subspace {
                 let hash = self.hashes[from as usize] ^ mask_hash;
                 let found = if let &[mask] = mask {
                     let target = words[from as usize] ^ mask;
-                    self.table.find(hash, |&to| words[to as usize] == target)
+                    self.table.find(hash, |&to| words[to as usize] == target).copied()
                 } else {
-                    let target = self.rows.row(from as usize).iter().zip(mask).map(|(s, x)| s ^ x);
-                    let row = |to: u32| self.rows.row(to as usize).iter().copied();
-                    self.table.find(hash, |&to| row(to).eq(target.clone()))
+                    let source = self.rows.row(from as usize);
+                    self.find(hash, source.iter().zip(mask).map(|(s, x)| s ^ x))
                 };
-                if let Some(&to) = found {
+                if let Some(to) = found {
                     pairs.push((from, to));
                 }
             }
