@@ -156,15 +156,15 @@ class Mpo:
         n_threads: int,
         advance: Callable[[int], object] | None = None,
     ) -> list[tuple[float, list[Complexes]]]: ...
-    def imaginary_time(
-        self,
-        coeffs: Floats,
-        start: Sequence[Complexes] | None,
-        truncation: tuple[int, float],
-        settings: tuple[float, float, int, int, int],
-        advance: Callable[[int], object] | None = None,
-    ) -> tuple[float, list[Complexes]]: ...
 
+def imaginary_time(
+    strings: Strings,
+    coeffs: Floats,
+    start: Sequence[Complexes] | None,
+    truncation: tuple[int, float],
+    settings: tuple[float, float, int, int, int],
+    advance: Callable[[int], object] | None = None,
+) -> tuple[float, list[Complexes]]: ...
 def compress_mps(
     tensors: Sequence[Complexes], max_bond: int
 ) -> tuple[list[Complexes], list[list[float]]]: ...

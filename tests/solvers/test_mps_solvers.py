@@ -86,6 +86,26 @@ def test_imaginary_time_prepares_a_graph_state_that_a_small_bond_cannot_hold():
     assert narrow.energy > -11
 
 
+def test_imaginary_time_takes_a_rotated_string_as_one_exact_gate():
+    axes = np.random.default_rng(0).normal(size=(4, 3))
+    terms = {
+        "".join("XYZ"[i] for i in letters): axes[range(4), letters].prod()
+        for letters in np.ndindex(3, 3, 3, 3)
+    }
+    solver = ImaginaryTime(max_bond=4, time_step=8, max_steps=1, random_state=0)
+    assert solver.refine(PauliSum(terms)).energy == pytest.approx(
+        -np.linalg.norm(axes, axis=1).prod(), rel=1e-10
+    )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_longest_step_leaves_a_state_of_a_frustrated_sum(seed):
+    h = PauliSum({"ZZI": 1.0, "IZZ": 1.0, "ZIZ": 1.0})
+    solution = ImaginaryTime(time_step=19.9, random_state=seed).refine(h)
+    assert np.linalg.norm(solution.state.to_vector()) == pytest.approx(1)
+    assert solution.energy == pytest.approx(-1)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_dmrg_finds_the_dimers_of_a_long_frustrated_ring(seed):
     h = PauliSum.from_sparse(models.majumdar_ghosh(66), 66)

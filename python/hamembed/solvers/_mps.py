@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hamembed import _core
 from hamembed._support import Complexes, check_integer, check_number, count_threads, progress_bar
 from hamembed.paulis import PauliSum, scaled_coeffs
 from hamembed.solvers._mean_field import MeanField
@@ -140,18 +141,21 @@ class DMRG:
 class ImaginaryTime:
     """Apply ``exp(-τH)`` to a matrix-product state, as the embedding paper's Appendix G does.
 
-    The terms act one at a time, in order and then in reverse, with a truncation after each. The
-    step is halved whenever the energy settles. This suits sums of few terms that nearly commute,
-    such as stabilisers; on others `DMRG` is much faster.
+    Terms that differ on one qubit alone are merged, so a rotated string counts as one. They act one
+    at a time, in order and then in reverse, with a truncation after each. The step is halved
+    whenever the energy settles. This suits sums of few terms that nearly commute, such as
+    stabilisers; on others `DMRG` is much faster.
 
     Parameters
     ----------
     max_bond : int, default 8
         The largest bond dimension.
     cutoff : float, default 1e-8
-        Singular values under this share of the largest are dropped, as in the paper.
+        Singular values under this share of the largest are dropped, as in the paper. Those under
+        3e-8 are always dropped between terms, where rounding hides them.
     time_step : float, default 1.0
-        The first ``τ``, in units of one over the largest coefficient. `solve` also tries a quarter.
+        The first ``τ``, in units of one over the largest merged coefficient, and cut to 8. `solve`
+        also tries a quarter.
     tol : float, default 1e-6
         Stop when halving the step gains less than this, relative to the root of the sum of the
         squared coefficients, without the identity's.
@@ -181,7 +185,6 @@ class ImaginaryTime:
     def __post_init__(self) -> None:
         check_integer("max_bond", self.max_bond, most=_MAX_BOND)
         check_number("cutoff", self.cutoff, most=1)
-        # Past this a factor is a projector to rounding error, and could leave nothing of the state.
         check_number("time_step", self.time_step, most=20, strict=True)
         check_number("tol", self.tol)
         check_integer("max_steps", self.max_steps, most=1 << 31)
@@ -201,7 +204,8 @@ class ImaginaryTime:
         seed = _seed(self.random_state)
         start = None if initial is None else with_amplitudes(initial)._as_mps(self.max_bond)
         with progress_bar(desc="Imaginary time", unit=" sweeps") as advance:
-            energy, tensors = mpo_of(h._strings).imaginary_time(
+            energy, tensors = _core.imaginary_time(
+                h._strings,
                 coeffs,
                 None if start is None else start.tensors,
                 (self.max_bond, float(self.cutoff)),

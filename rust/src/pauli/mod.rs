@@ -5,6 +5,7 @@
 //! A rotation about `G` is `exp(-iθG/2)`.
 
 mod algebra;
+pub mod axes;
 pub mod frame;
 mod strings;
 

@@ -120,38 +120,37 @@ impl PyMpo {
         let found = compute_in_steps(py, n_threads, max_bond >= LARGE_BOND, advance, work)?;
         found.into_iter().map(|(energy, state)| Ok((energy, to_tensors(py, state)?))).collect()
     }
+}
 
-    #[pyo3(signature = (coeffs, start, truncation, settings, advance=None))]
-    fn imaginary_time<'py>(
-        this: Py<Self>,
-        py: Python<'py>,
-        coeffs: PyReadonlyArray1<f64>,
-        start: Option<Tensors>,
-        truncation: (usize, f64),
-        settings: (f64, f64, usize, usize, u64),
-        advance: Option<Py<PyAny>>,
-    ) -> PyResult<(f64, NewTensors<'py>)> {
-        let (time_step, tolerance, max_steps, max_memory, seed) = settings;
-        let start = start.as_ref().map(to_state).transpose()?;
-        let (coeffs, (max_bond, cutoff)) = (flat(&coeffs)?.to_vec(), truncation);
-        let work = move |workers: &Workers, n_done: &AtomicUsize| {
-            let evolution = ImaginaryTime {
-                strings: &this.get().strings.get().strings,
-                mpo: &this.get().mpo,
-                coeffs: &coeffs,
-                truncation: Truncation { max_bond, cutoff },
-                time_step,
-                tolerance,
-                max_steps,
-                max_memory,
-                seed,
-                n_done,
-            };
-            evolution.solve(start, workers)
+#[pyfunction]
+#[pyo3(signature = (strings, coeffs, start, truncation, settings, advance=None))]
+fn imaginary_time<'py>(
+    strings: Py<PyStrings>,
+    coeffs: PyReadonlyArray1<'py, f64>,
+    start: Option<Tensors>,
+    truncation: (usize, f64),
+    settings: (f64, f64, usize, usize, u64),
+    advance: Option<Py<PyAny>>,
+) -> PyResult<(f64, NewTensors<'py>)> {
+    let (py, (time_step, tolerance, max_steps, max_memory, seed)) = (coeffs.py(), settings);
+    let start = start.as_ref().map(to_state).transpose()?;
+    let (coeffs, (max_bond, cutoff)) = (flat(&coeffs)?.to_vec(), truncation);
+    let work = move |workers: &Workers, n_done: &AtomicUsize| {
+        let evolution = ImaginaryTime {
+            strings: &strings.get().strings,
+            coeffs: &coeffs,
+            truncation: Truncation { max_bond, cutoff },
+            time_step,
+            tolerance,
+            max_steps,
+            max_memory,
+            seed,
+            n_done,
         };
-        let (energy, state) = compute_in_steps(py, 1, max_bond >= LARGE_BOND, advance, work)?;
-        Ok((energy, to_tensors(py, state)?))
-    }
+        evolution.solve(start, workers)
+    };
+    let (energy, state) = compute_in_steps(py, 1, max_bond >= LARGE_BOND, advance, work)?;
+    Ok((energy, to_tensors(py, state)?))
 }
 
 /// The truncated state in canonical form, and the singular values at each inner bond.
@@ -221,6 +220,7 @@ fn sample_vector<'py>(
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<PyMpo>()?;
+    module.add_function(wrap_pyfunction!(imaginary_time, module)?)?;
     module.add_function(wrap_pyfunction!(compress_mps, module)?)?;
     module.add_function(wrap_pyfunction!(vector_to_mps, module)?)?;
     module.add_function(wrap_pyfunction!(sample_mps, module)?)?;

@@ -108,36 +108,20 @@ impl Mps {
 
     /// Truncates, and brings to the canonical form. Returns the singular values at each inner bond.
     pub fn compress(&mut self, truncation: Truncation, workers: &Workers) -> Result<Vec<Vec<f64>>> {
-        let mut spectra = self.compress_span(0, self.n_qubits() - 1, truncation, workers)?.0;
-        spectra.reverse();
-        Ok(spectra)
-    }
-
-    /// Truncates the bonds between two sites, last bond first, and leaves the norm on `first`.
-    ///
-    /// The sites outside the span must be orthonormal towards it. Returns the singular values at
-    /// each bond, and one minus the fidelity to the state from before.
-    pub(super) fn compress_span(
-        &mut self,
-        first: usize,
-        last: usize,
-        truncation: Truncation,
-        workers: &Workers,
-    ) -> Result<(Vec<Vec<f64>>, f64)> {
-        for q in first..last {
+        for q in 0..self.n_qubits() - 1 {
             workers.check()?;
             self.shift_right(q, self.sites[q].orthonormal_basis());
         }
-        let (mut spectra, mut fidelity) = (Vec::new(), 1.0);
-        for q in (first + 1..=last).rev() {
+        let mut spectra = Vec::new();
+        for q in (1..self.n_qubits()).rev() {
             workers.check()?;
             let Singular { vectors, values } = truncation.apply(&self.facing_left(q))?;
-            fidelity *= values.iter().map(|v| v * v).sum::<f64>() / self.sites[q].norm().powi(2);
             self.shift_left(q, &vectors);
             spectra.push(values);
         }
-        self.sites[first].normalise();
-        Ok((spectra, f64::max(1.0 - fidelity, 0.0)))
+        self.sites[0].normalise();
+        spectra.reverse();
+        Ok(spectra)
     }
 
     /// The tensor of site `q` as a matrix whose columns are `left`.

@@ -83,12 +83,17 @@ impl<T: Scalar> Matrix<T> {
 
     /// The upper triangle of `self · self†`, over zeros.
     pub fn density(&self) -> Self {
+        self.upper_times_adjoint(self)
+    }
+
+    /// The upper triangle of the square matrix `self · other†`, over zeros.
+    pub fn upper_times_adjoint(&self, other: &Self) -> Self {
         let mut result = Self::zeros(self.rows, self.rows);
         triangular::matmul(
             MatMut::from_column_major_slice_mut(&mut result.data, self.rows, self.rows),
             BlockStructure::TriangularLower,
             Accum::Replace,
-            self.view().conjugate(),
+            other.view().conjugate(),
             BlockStructure::Rectangular,
             self.view().transpose(),
             BlockStructure::Rectangular,

@@ -21,7 +21,6 @@ mod tests;
 
 pub use amplitudes::Amplitudes;
 pub use chain::{Mps, Truncation};
-pub use gate::PauliSpan;
 pub use moments::{mean_square, moments};
 pub use mpo::Mpo;
 pub use sampling::Measurements;

@@ -6,6 +6,7 @@ use proptest::prelude::*;
 use super::*;
 use crate::oracle::{self, Matrix};
 use crate::pauli::Strings;
+use crate::pauli::axes::axis_products;
 use crate::runtime::workers::Workers;
 
 fn to_vector(state: &Mps) -> Vec<Complex64> {
@@ -47,25 +48,71 @@ proptest! {
     }
 
     #[test]
-    fn a_gate_returns_its_loss_of_fidelity(
+    fn axis_products_have_the_energy_of_their_sum(
+        (strings, coeffs) in oracle::pauli_sum(3, 50),
+        vector in oracle::unit_vector(8),
+    ) {
+        let workers = Workers::new(1);
+        let terms = axis_products(&strings, &coeffs, &workers).unwrap();
+        let is_identity = |k: &usize| strings.row(*k).iter().all(|&word| word == 0);
+        let constant: f64 = (0..coeffs.len()).filter(is_identity).map(|k| coeffs[k]).sum();
+        let expected = Matrix::sum(&strings, &coeffs).expectation(&vector) - constant;
+        prop_assert!((to_mps(&vector).energy_of(&terms, &workers).unwrap() - expected).abs() < 1e-12);
+    }
+
+    #[test]
+    fn gates_at_the_full_bond_are_exact(
         (strings, _) in oracle::pauli_sum(5, 8),
-        vector in oracle::unit_vector(32),
-        max_bond in 1..=4usize,
+        mut vector in oracle::unit_vector(32),
     ) {
         let (mut state, mut centre, workers) = (to_mps(&vector), 0, Workers::new(1));
-        let [a, b] = [Complex64::from(0.8), Complex64::new(0.0, -0.6)];
-        for (k, string) in strings.iter().enumerate() {
-            let Some(pauli) = PauliSpan::new(string) else { continue };
-            let before = to_vector(&state);
-            let image = Matrix::string(&strings, k).apply(&before);
-            let truncation = Truncation::to_bond(max_bond);
-            let error = state.apply_gate(&mut centre, &pauli, [a, b], truncation, &workers).unwrap();
-            let exact = before.iter().zip(image).map(|(own, image)| a * own + b * image);
-            let overlap: Complex64 = exact.zip(to_vector(&state)).map(|(x, y)| x.conj() * y).sum();
-            prop_assert!((1.0 - overlap.norm_sqr() - error).abs() < 1e-12);
-            prop_assert!(max_bond < 4 || error < 1e-12);
+        for k in 0..strings.len() {
+            let one = Strings::from_words(5, strings.row(k)).unwrap();
+            let Some(term) = axis_products(&one, &[1.0], &workers).unwrap().pop() else { continue };
+            state.apply_gate(&mut centre, (&term, -0.6), Truncation::to_bond(4), &workers).unwrap();
+            let image = Matrix::string(&strings, k).apply(&vector);
+            vector.iter_mut().zip(image).for_each(|(own, image)| *own -= 0.6 * image);
+            let norm = vector.iter().map(|a| a.norm_sqr()).sum::<f64>().sqrt();
+            vector.iter_mut().for_each(|own| *own /= norm);
+            prop_assert!(oracle::distance(&to_vector(&state), &vector) < 1e-12);
         }
     }
+
+    #[test]
+    fn a_truncated_gate_keeps_the_largest_singular_values(
+        vector in oracle::unit_vector(64),
+        start in 0..6usize,
+        max_bond in 1..=7usize,
+    ) {
+        // X₂Y₃, which crosses only the middle bond.
+        let (strings, workers) = (Strings::from_words(6, &[0b1100, 0b1000]).unwrap(), Workers::new(1));
+        let term = axis_products(&strings, &[1.0], &workers).unwrap().remove(0);
+        let image = Matrix::string(&strings, 0).apply(&vector);
+        let exact: Vec<_> = vector.iter().zip(image).map(|(own, image)| own + 0.5 * image).collect();
+        let values = matrix::Matrix { rows: 8, cols: 8, data: exact.clone() }.singular().unwrap().values;
+        let (mut state, mut centre) = (to_mps(&vector), start);
+        state.move_centre(0, start, &workers).unwrap();
+        state.apply_gate(&mut centre, (&term, 0.5), Truncation::to_bond(max_bond), &workers).unwrap();
+        let overlap: Complex64 = exact.iter().zip(to_vector(&state)).map(|(x, y)| x.conj() * y).sum();
+        let kept: f64 = values[..max_bond].iter().map(|value| value * value).sum();
+        prop_assert!((overlap.norm_sqr() - kept).abs() < 1e-12);
+    }
+}
+
+#[test]
+fn a_rotated_string_is_one_product() {
+    let axes = [[0.36, -0.48, 0.8], [-0.6, 0.0, 0.8], [0.48, 0.8, -0.36]];
+    let (mut words, mut coeffs) = (Vec::new(), Vec::new());
+    for index in 0..27 {
+        let letters = [index % 3, index / 3 % 3, index / 9];
+        let mask = |without| (0..3).map(|q| u64::from(letters[q] != without) << q).sum::<u64>();
+        words.extend([mask(2), mask(0)]);
+        coeffs.push((0..3).map(|q| axes[q][letters[q]]).product::<f64>() * 2.0);
+    }
+    let strings = Strings::from_words(3, &words).unwrap();
+    let terms = axis_products(&strings, &coeffs, &Workers::new(1)).unwrap();
+    assert_eq!(terms.len(), 1);
+    assert!((terms[0].coeff + 2.0).abs() < 1e-12);
 }
 
 #[test]

@@ -137,7 +137,8 @@ def test_the_budget_caps_the_bond():
     assert bonds(12, 0) == [None]
     assert bonds(12, 1e9) == [None, 2, 4, 8, 16, 32, 64]
     assert bonds(60, 1e30)[-1] == 2048
-    assert bonds(60, 20)[-1] <= bonds(12, 20, "imaginary-time")[-1] < bonds(12, 20)[-1]
+    assert bonds(60, 20)[-1] < bonds(12, 20)[-1]
+    assert [bonds(60, budget, "imaginary-time")[-1] for budget in (60, 900)] == [8, 32]
 
 
 def test_the_suite_needs_a_large_bond_to_beat_the_ridge():

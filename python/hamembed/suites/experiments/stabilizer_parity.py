@@ -37,7 +37,7 @@ selectors = [
     *seed_options(10, quick=2),
 ]
 settings = [Option("epochs", 12, "steps of Adam on the weights", (1, 100_000), quick=6)]
-revision = 3
+revision = 4
 
 _BONDS = tuple(2**power for power in range(1, 12))
 _ANY_MEMORY = 1 << 62  # the core still refuses what the machine does not have
@@ -60,8 +60,12 @@ def estimated_seconds(n_qubits: int, bond: int, epochs: int, solver: str) -> flo
     if solver == "dmrg":
         per_row = 8e-6 * n_qubits + 4e-8 * (bonds**3).sum()
     else:
-        per_row = 35e-6 * n_qubits + 1e-5 * (bonds**2).sum() + 5e-8 * (bonds**3).sum()
+        per_row = 25e-6 * n_qubits + 4e-7 * (bonds**2).sum() + 2.5e-8 * (bonds**3).sum()
     return float((epochs + 1) * training_size(n_qubits) * per_row)
+
+
+def unchanged_since(cell: Row) -> int:
+    return 4 if cell["solver"] == "imaginary-time" else 3
 
 
 def cells(options: Options) -> Iterator[Row]:
