@@ -64,6 +64,8 @@ def trials() -> None:
         "mean field": "mean-field",
         # As many as the paper's circuits flip on fake_pittsburgh+noise.
         "0.75 flips a shot": flips(mean_flips=0.75),
+        # The same for each term, with the 240 terms of the paper's circuits in place of our 144.
+        "1.25 flips a shot": flips(mean_flips=1.25),
     }
     for name, solver in solvers.items():
         for seed in TRIALS:

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -9,7 +10,9 @@ from hamembed.solvers import SKQD
 from hamembed.suites import load_fashion_mnist, run_suite
 from hamembed.suites.datasets import _splits
 from hamembed.suites.datasets._splits import split_rows
+from hamembed.suites.experiments import accuracy_sweep, hardware
 from hamembed.suites.experiments._fashion_mnist import run_fashion_mnist
+from hamembed.suites.runner._suite import Options
 from idx_files import write_dataset
 
 
@@ -128,12 +131,41 @@ def test_hardware_pairs_the_seeds_of_best_validation_accuracy():
 
     validation, accuracy = zip(*map(fit, range(3)), strict=True)
     best = int(np.argmax(validation))
-    assert set(result.table.query("method != 'paper'")["seed"]) == {best}
+    assert set(result.table.query("method == 'skqd'")["seed"]) == {best}
     _, sampled = fit(best, solver=SKQD("aer", every=80, random_state=best))
     ours = {finding.name: finding.ours for finding in result.comparisons}
     assert ours["Paper's recipe, simulated SKQD"] == sampled
     assert ours["Gain of SKQD over the iterative solver"] == sampled - accuracy[best]
     assert all(finding.published is None for finding in result.comparisons)
+
+
+def test_each_baseline_keeps_its_own_best_seeds():
+    baselines = "svc-rbf", "e1-projected-1", "e2-banded", "e1-fidelity"
+    rows = [("paper", 0, 0.9, 0.8), ("paper", 1, 0.7, 0.5), ("skqd", 0, 0.6, 0.85)]
+    rows += [row for m in baselines for row in [(m, 0, 0.6, 0.75), (m, 1, 0.7, 0.55)]]
+    table = pd.DataFrame(rows, columns=["method", "seed", "validation_accuracy", "accuracy"])
+    sampling = {"backend": "aer", "protocol": "paper", "sample_every": 1}
+    report = hardware.report(table, Options(trials=1, seeds=2, qubits=50, **sampling))
+    ours = [finding.ours for finding in report.comparisons]
+    assert ours[:7] == pytest.approx([0.55, 0.85, 0.8, 0.55, 0.55, 0.55, 0.05])
+
+
+def test_the_lead_over_the_kernels_needs_every_size():
+    curves = {
+        "paper": lambda n: 0.9,
+        "e1-projected-1": lambda n: 0.8 + n / 1000,
+        "e2-banded": lambda n: 0.6,
+        "e1-fidelity": lambda n: 0.88 if n == 2 else 0.5,
+    }
+    rows = [(m, n, 0, curve(n)) for m, curve in curves.items() for n in range(2, 51, 2)]
+    table = pd.DataFrame(rows, columns=["method", "n_qubits", "seed", "accuracy"])
+
+    def leads(table):
+        found = accuracy_sweep.report(table, Options(training_pca=False)).comparisons
+        return [(round(f.ours, 9), f.published) for f in found if f.name.startswith("Lead")]
+
+    assert leads(table) == [(0.02, 0.018), (0.096, 0.067)]
+    assert leads(table[:-1]) == []
 
 
 @pytest.mark.parametrize(

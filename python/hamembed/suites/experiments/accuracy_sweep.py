@@ -38,6 +38,7 @@ _PUBLISHED = {
     "e1-fidelity": {2: 0.798, 50: 0.515},
 }
 _PUBLISHED_PEAKS = {"paper": 0.924, "svc-rbf": 0.946, "e1-projected-1": 0.887}
+_PUBLISHED_LEADS = {"min": 0.018, "max": 0.067}  # of the recipe over the best kernel, by size
 _PANELS = {"Classical models": list(CLASSICAL)} | {
     e: [name for name in KERNELS if name.startswith(e.lower())] for e in ("E1", "E2", "E3")
 }
@@ -101,7 +102,8 @@ def report(table: pd.DataFrame, options: Options) -> Report:
     if "default" in set(table["method"]):
         notes.append("The default recipe trains a product state, so nothing quantum is needed.")
     figures = dict(_figures(table, _PUBLISHED if is_as_published else {}))
-    return Report([*comparisons, *_gaps(table)], figures, "\n\n".join(notes))
+    comparisons += [*_gaps(table), *_leads(table, is_as_published)]
+    return Report(comparisons, figures, "\n\n".join(notes))
 
 
 def _findings(name: str, rows: pd.DataFrame, is_as_published: bool) -> Iterator[Finding]:
@@ -126,6 +128,16 @@ def _gaps(table: pd.DataFrame) -> Iterator[Finding]:
         if {name, "svc-rbf"} <= set(paired):
             gaps = (paired[name] - paired["svc-rbf"]).dropna()
             yield mean_finding(f"{METHODS[name].label} minus SVC, {size} qubits", gaps)
+
+
+def _leads(table: pd.DataFrame, is_as_published: bool) -> Iterator[Finding]:
+    """Yield the range of the paper's recipe's lead over Figure 1(a)'s kernels, given its sizes."""
+    means = table.pivot_table("accuracy", "n_qubits", "method").reindex(_SIZES, columns=_FIGURE_1A)
+    leads = means["paper"] - means.filter(KERNELS).max(axis=1, skipna=False)
+    if leads.notna().all():
+        for end, published in _PUBLISHED_LEADS.items():
+            name = f"Lead of the paper's recipe over the best kernel, {end} over the sizes"
+            yield Finding(name, float(leads.agg(end)), published if is_as_published else None)
 
 
 def _figures(

@@ -1,7 +1,7 @@
 """The embedding paper's Figures 1(b) and 5, with a simulator in place of the device.
 
-Train the paper's recipe with the iterative solver on every seed. Then train the seeds with the best
-validation accuracy again through simulated SKQD, beside the baselines.
+Train the paper's recipe, with the iterative solver, and the baselines on every seed. Each keeps its
+seeds of best validation accuracy, and the recipe's are trained again through simulated SKQD.
 """
 
 import math
@@ -48,21 +48,22 @@ _LABELS = {name: METHODS[name].label for name in _PUBLISHED if name in METHODS} 
 def cells(options: Options) -> Iterator[Row]:
     if options.trials > options.seeds:
         raise ValueError(f"Cannot choose {options.trials} trials of {options.seeds} seeds.")
-    return ({"method": "paper", "seed": seed} for seed in options.seed_range)
+    methods = [name for name in _PUBLISHED if name != "skqd"]
+    return ({"method": name, "seed": seed} for seed in options.seed_range for name in methods)
 
 
-def _best_seeds(table: pd.DataFrame, options: Options) -> list[int]:
-    """Rank by the iterative solver's validation accuracy; in a tie the lower seed wins."""
-    scores = table[table["method"] == "paper"].set_index("seed")["validation_accuracy"]
+def _best_seeds(table: pd.DataFrame, method: str, options: Options) -> list[int]:
+    """Rank by validation accuracy, for SKQD the iterative solver's. A lower seed wins a tie."""
+    rows = table[table["method"] == ("paper" if method == "skqd" else method)]
+    scores = rows.set_index("seed")["validation_accuracy"]
     # Equal counts of correct rows can differ in their last bit.
     return sorted(scores.round(9).nlargest(options.trials).index)
 
 
 def follow_up(table: pd.DataFrame, options: Options) -> Iterator[Row]:
     sampling = {name: getattr(options, name) for name in ("backend", "protocol", "sample_every")}
-    for seed in _best_seeds(table, options):
-        for method in _PUBLISHED:
-            yield {"method": method, "seed": seed} | (sampling if method == "skqd" else {})
+    for seed in _best_seeds(table, "skqd", options):
+        yield {"method": "skqd", "seed": seed} | sampling
 
 
 def measure(method: str, seed: int, qubits: int, **sampling: Any) -> Iterator[Row]:
@@ -76,8 +77,9 @@ def measure(method: str, seed: int, qubits: int, **sampling: Any) -> Iterator[Ro
 
 
 def report(table: pd.DataFrame, options: Options) -> Report:
-    trials = table.pivot_table("accuracy", "seed", "method").loc[_best_seeds(table, options)]
-    trials = trials[list(_PUBLISHED)].dropna()
+    accuracy = table.pivot_table("accuracy", "seed", "method")
+    best = {m: accuracy.loc[_best_seeds(table, m, options), m].to_numpy() for m in _PUBLISHED}
+    trials = pd.DataFrame(best, range(1, options.trials + 1)).dropna()
     if trials.empty:
         raise LookupError("No trial has every method.")
     gains = trials["skqd"] - trials["paper"]
@@ -92,13 +94,13 @@ def report(table: pd.DataFrame, options: Options) -> Report:
     note = (
         f"No device was used: SKQD ran on {options.backend}, by the {options.protocol} "
         f"protocol, sampling {'every epoch' if every == 1 else f'once in {every} epochs'}. The "
-        f"trials are the {options.trials} of {options.seeds} seeds with the best validation "
-        "accuracy. The paper took 5 of 100, and sampled ibm_pittsburgh every epoch."
+        f"trials are each method's {options.trials} of {options.seeds} seeds with the best "
+        "validation accuracy. The paper took 5 of 100, and sampled ibm_pittsburgh every epoch."
     )
     runs = trials.rename(columns=_LABELS, index=str)
     panels = {"Every method": runs, "The two solvers": runs[[_LABELS["paper"], _LABELS["skqd"]]]}
     title = f"{options.qubits} qubits, on the seeds with the best validation accuracy"
-    figure = chart(panels, title, xlabel="Seed", ylabel="Test accuracy")
+    figure = chart(panels, title, xlabel="Trial", ylabel="Test accuracy")
     for name, line in zip(trials, figure.axes[0].get_lines(), strict=True):
         figure.axes[0].scatter("mean", trials[name].mean(), color=line.get_color())
         if published:
