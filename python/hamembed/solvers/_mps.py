@@ -141,10 +141,10 @@ class DMRG:
 class ImaginaryTime:
     """Apply ``exp(-τH)`` to a matrix-product state, as the embedding paper's Appendix G does.
 
-    Terms that differ on one qubit alone are merged, so a rotated string counts as one. They act one
-    at a time, in order and then in reverse, with a truncation after each. The step is halved
-    whenever the energy settles. This suits sums of few terms that nearly commute, such as
-    stabilisers; on others `DMRG` is much faster.
+    Terms on the same qubits that differ in one letter are merged, which can make one of a whole
+    rotated string. They act one at a time, in order and then in reverse, with a truncation after
+    each. The step is halved whenever the energy settles. This suits sums of few terms that nearly
+    commute, such as stabilisers; on others `DMRG` is much faster.
 
     Parameters
     ----------
@@ -154,8 +154,8 @@ class ImaginaryTime:
         Singular values under this share of the largest are dropped, as in the paper. Those under
         3e-8 are always dropped between terms, where rounding hides them.
     time_step : float, default 1.0
-        The first ``τ``, in units of one over the largest merged coefficient, and cut to 8. `solve`
-        also tries a quarter.
+        The first ``τ``, in units of one over the largest merged coefficient. `solve` also tries
+        a quarter. No step is longer than 8.
     tol : float, default 1e-6
         Stop when halving the step gains less than this, relative to the root of the sum of the
         squared coefficients, without the identity's.

@@ -1,7 +1,7 @@
 //! A Pauli sum as fewer products of spin operators `n·σ`, each of which still squares to 1.
 //!
-//! Terms that differ on one qubit alone add up to one such product. So a string that rotations of
-//! single qubits have spread over `3^k` terms becomes one again.
+//! Terms on the same qubits that differ in one letter add up to one such product. So a string that
+//! rotations of single qubits have spread over `3^k` terms becomes one again, if it is alone there.
 
 use std::collections::BTreeMap;
 

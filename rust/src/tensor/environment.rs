@@ -156,9 +156,9 @@ impl Mpo {
         Ok(environment.at(0, AFTER as usize).to_complex().re)
     }
 
-    pub(crate) fn check_problem(&self, coeffs: &[f64], start: Option<&Mps>) -> Result<()> {
+    pub(crate) fn check_problem(&self, coeffs: &[f64], state: &Mps) -> Result<()> {
         expect_count("coefficients", self.n_terms, coeffs.len())?;
-        start.map_or(Ok(()), |state| expect_count("tensors", self.n_qubits(), state.n_qubits()))
+        expect_count("tensors", self.n_qubits(), state.n_qubits())
     }
 
     /// How many numbers one side's environments and the work on one site can take.

@@ -58,7 +58,7 @@ pub fn moments(mpo: &Mpo, state: &Mps, workers: &Workers) -> Result<Vec<f64>> {
 
 /// `‖Hψ‖²`, by one pass with a copy of the operator on the bra and one on the ket.
 pub fn mean_square(mpo: &Mpo, coeffs: &[f64], state: &Mps, workers: &Workers) -> Result<f64> {
-    mpo.check_problem(coeffs, Some(state))?;
+    mpo.check_problem(coeffs, state)?;
     // Indexed `[bra channel, ket channel, bra, ket]`. Both channels start as BEFORE.
     let mut environment = Matrix::from_fn(4, 1, |i, _| f64::from(i == 0).into());
     for (site, tensor) in mpo.forward.sites.iter().zip(&state.sites) {

@@ -136,7 +136,7 @@ def _leads(table: pd.DataFrame, is_as_published: bool) -> Iterator[Finding]:
     leads = means["paper"] - means.filter(KERNELS).max(axis=1, skipna=False)
     if leads.notna().all():
         for end, published in _PUBLISHED_LEADS.items():
-            name = f"Lead of the paper's recipe over the best kernel, {end} over the sizes"
+            name = f"Lead of the paper's recipe over Figure 1(a)'s quantum kernels, {end}"
             yield Finding(name, float(leads.agg(end)), published if is_as_published else None)
 
 

@@ -20,7 +20,7 @@ from hamembed.suites.runner._suite import Finding, Option, Options, Report, Row,
 _SIMULATORS = ("aer", "fake_pittsburgh", "fake_pittsburgh+noise", "random-flips")
 selectors = [
     *seed_options(100, quick=4, first=1000),
-    Option("trials", 5, "how many of the seeds go on to SKQD", (1, math.inf), quick=2),
+    Option("trials", 5, "how many seeds each method keeps", (1, math.inf), quick=2),
     Option("backend", "aer", "the simulator", choices=_SIMULATORS),
     Option("protocol", "paper", "SKQD's circuits", quick="default", choices=("paper", "default")),
     Option("sample_every", 1, "sample once in so many of the 80 epochs", (1, 80), quick=20),
@@ -79,13 +79,11 @@ def measure(method: str, seed: int, qubits: int, **sampling: Any) -> Iterator[Ro
 def report(table: pd.DataFrame, options: Options) -> Report:
     accuracy = table.pivot_table("accuracy", "seed", "method")
     best = {m: accuracy.loc[_best_seeds(table, m, options), m].to_numpy() for m in _PUBLISHED}
-    trials = pd.DataFrame(best, range(1, options.trials + 1)).dropna()
-    if trials.empty:
-        raise LookupError("No trial has every method.")
-    gains = trials["skqd"] - trials["paper"]
+    trials = pd.DataFrame(best, range(1, options.trials + 1))
+    gains = (trials["skqd"] - trials["paper"]).dropna()
     published = _PUBLISHED | _PUBLISHED_GAINS if options.qubits == 50 else {}
     comparisons = [
-        *(mean_finding(_LABELS[name], trials[name], published.get(name)) for name in trials),
+        *(mean_finding(_LABELS[m], trials[m].dropna(), published.get(m)) for m in trials),
         mean_finding("Gain of SKQD over the iterative solver", gains, published.get("mean")),
         Finding("Least gain", float(gains.min()), published.get("min")),
         Finding("Greatest gain", float(gains.max()), published.get("max")),

@@ -65,7 +65,7 @@ def estimated_seconds(n_qubits: int, bond: int, epochs: int, solver: str) -> flo
 
 
 def unchanged_since(cell: Row) -> int:
-    return 4 if cell["solver"] == "imaginary-time" else 3
+    return 4 if cell.get("solver") == "imaginary-time" else 3
 
 
 def cells(options: Options) -> Iterator[Row]:

@@ -52,7 +52,7 @@ impl Dmrg<'_> {
         n_states: usize,
         workers: &Workers,
     ) -> Result<Vec<(f64, Mps)>> {
-        self.mpo.check_problem(self.coeffs, Some(start))?;
+        self.mpo.check_problem(self.coeffs, start)?;
         expect_count("strings", self.coeffs.len(), self.strings.len())?;
         let mut entries = start.sites.iter().flat_map(|site| &site.data);
         match self.real_coeffs() {

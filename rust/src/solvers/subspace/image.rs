@@ -5,7 +5,7 @@ use num_complex::Complex64;
 use pulp::Arch;
 
 use super::elements::{Elements, Group};
-use super::set::{ROWS_PER_CHECK, Subspace};
+use super::set::Subspace;
 use crate::error::{Result, expect_count};
 use crate::runtime::lanes::vectorised;
 use crate::runtime::memory;
@@ -16,8 +16,10 @@ const PRODUCTS_PER_BUCKET: usize = 1 << 16;
 const MAX_BOUNDS: usize = 1 << 18;
 /// Covers the rounding in a bound.
 const MARGIN: f64 = 1.0 - 1e-6;
+const LOOKUPS_PER_CHECK: usize = 1 << 16;
 const PRODUCTS_PER_TASK: usize = 1 << 18;
-/// Each task adds up a vector of its own.
+/// Each task adds up a vector of its own. Beyond two, they hold at most this many values together.
+const MAX_PARTIAL_SUMS: usize = 1 << 20;
 const MAX_TASKS: usize = 8;
 
 /// The bitstring that `group` reaches from `source`.
@@ -50,31 +52,32 @@ impl<'a> Image<'a> {
         expect_count("qubits in the state", elements.groups.n_qubits, subspace.n_qubits)?;
         expect_count("amplitudes", subspace.dim(), amplitudes.len())?;
         let (groups, dim) = (&elements.groups.groups, subspace.dim());
-        let n_tasks = (groups.len() * dim / PRODUCTS_PER_TASK).min(MAX_TASKS);
+        let max_tasks = (MAX_PARTIAL_SUMS / dim.max(1)).clamp(2, MAX_TASKS);
+        let n_tasks = (groups.len() * dim / PRODUCTS_PER_TASK).min(max_tasks);
         memory::ensure(32 * (n_tasks + 3) * dim, "Applying the operator")?;
         let sizes: Vec<_> = amplitudes.iter().map(|amplitude| amplitude.norm()).collect();
         let summary = |group: &Group| (subspace.hash.of(&group.mask), elements.bound(group));
         let masks: Vec<_> = groups.iter().map(summary).collect();
         let parts = workers.map_with(split(groups.len(), n_tasks), Vec::new, |pairs, task| {
-            let mut part = vec![(Complex64::ZERO, 0.0); dim];
+            let (mut part, mut pace) = (vec![(Complex64::ZERO, 0.0); dim], Pace::new(workers));
             for (group, &(_, most)) in groups[task.clone()].iter().zip(&masks[task]) {
                 subspace.find_pairs(&group.mask, pairs);
-                if dim >= ROWS_PER_CHECK {
-                    workers.check()?;
-                }
+                pace.count(dim)?;
                 vectorised(
                     Arch::new(),
                     #[inline(always)]
                     || {
                         for (from, to) in pairs.iter().map(|&(a, b)| (a as usize, b as usize)) {
+                            pace.count(group.patches.len())?;
                             let element = elements.element(group, subspace.rows.row(from));
                             part[to].0 += element * amplitudes[from];
                             part[to].1 += most * sizes[from];
                             part[from].0 += element.conj() * amplitudes[to];
                             part[from].1 += most * sizes[to];
                         }
+                        Result::Ok(())
                     },
-                );
+                )?;
             }
             Ok(part)
         })?;
@@ -130,7 +133,7 @@ impl<'a> Image<'a> {
         workers.map_with(0..n_buckets, scratch, |(table, sums, bounds, passed), bucket| {
             table.clear();
             sums.clear();
-            let least = least() * MARGIN;
+            let (least, mut pace) = (least() * MARGIN, Pace::new(workers));
             let sources_of = |mask_hash: u64| &sources[bucket ^ bucket_of(mask_hash)];
             bounds.fill(0.0);
             for &(mask_hash, most) in &masks[1..] {
@@ -149,6 +152,7 @@ impl<'a> Image<'a> {
                     {
                         for &source in pass(bounds, sources_of(mask_hash), mask_hash, least, passed)
                         {
+                            pace.count(group.patches.len())?;
                             let hash = subspace.hashes[source as usize] ^ mask_hash;
                             let element =
                                 elements.element(group, subspace.rows.row(source as usize));
@@ -170,11 +174,34 @@ impl<'a> Image<'a> {
                             }
                         }
                     }
+                    Result::Ok(())
                 },
-            );
+            )?;
             sums.retain(|sum| subspace.find(sum.hash, self.target(sum)).is_none());
             Ok(take(sums))
         })
+    }
+}
+
+/// Looks for an interrupt every so many look-ups, since one element can take thousands.
+struct Pace<'a> {
+    workers: &'a Workers<'a>,
+    n_lookups: usize,
+}
+
+impl<'a> Pace<'a> {
+    fn new(workers: &'a Workers<'a>) -> Self {
+        Self { workers, n_lookups: 0 }
+    }
+
+    #[inline(always)]
+    fn count(&mut self, n_lookups: usize) -> Result<()> {
+        self.n_lookups += n_lookups;
+        if self.n_lookups < LOOKUPS_PER_CHECK {
+            return Ok(());
+        }
+        self.n_lookups = 0;
+        self.workers.check()
     }
 }
 
@@ -203,7 +230,7 @@ fn add_bounds(bounds: &mut [f64], sources: &[Source], mask_hash: u64, most: f64)
     }
 }
 
-/// The sources whose products have a bound of `least` or more, which are written to `passed`.
+/// The sources whose products' bounds are not below `least`, which are written to `passed`.
 #[inline(never)]
 fn pass<'a>(
     bounds: &[f64],
@@ -216,7 +243,7 @@ fn pass<'a>(
     let mut count = 0;
     for source in sources {
         passed[count] = source.index;
-        count += usize::from(bounds[source.ending(mask_hash, bounds.len())] >= least);
+        count += 1 - usize::from(bounds[source.ending(mask_hash, bounds.len())] < least);
     }
     &passed[..count]
 }
