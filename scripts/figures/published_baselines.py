@@ -71,6 +71,17 @@ def choose_on_test_rows() -> None:
             show(f"{method}, {n} qubits, the best single point", grid[:, grid.mean(0).argmax()])
 
 
+def rescale_the_angles() -> None:
+    """Print what other conventions give: rotations by half the angle, or E2's pairs taken twice."""
+    for method, n in ("e1-fidelity", 2), ("e1-fidelity", 50), ("e2-banded", 50):
+        for scale in 0.5, 0.5**0.5, 2**0.5:
+            accuracies = []
+            for seed in range(20):
+                X, y, y_test = load_split(n, seed)
+                accuracies.append(METHODS[method].run(scale * X, y, seed).row(y_test)["accuracy"])
+            show(f"{method}, {n} qubits, features times {scale:.2f}", accuracies)
+
+
 def score_on_the_pool(data_dir: Path | None) -> None:
     """Print the SVC's accuracy without the noise of a test set of 240 images."""
     X, y = load_fashion_mnist(50)
@@ -87,13 +98,15 @@ def score_on_the_pool(data_dir: Path | None) -> None:
 
 
 def main() -> None:
-    """Run one of the two experiments."""
+    """Run one of the experiments."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("experiment", choices=["grid", "pool"])
+    parser.add_argument("experiment", choices=["grid", "angles", "pool"])
     parser.add_argument("--data-dir", type=Path, help="a folder of the four IDX files, for pool")
     args = parser.parse_args()
     if args.experiment == "grid":
         choose_on_test_rows()
+    elif args.experiment == "angles":
+        rescale_the_angles()
     else:
         score_on_the_pool(args.data_dir)
 
